@@ -1,0 +1,1 @@
+"""From users' tables and files to batches of numbers."""

@@ -1,0 +1,94 @@
+"""A batch: some rows as numbers on a device, with a column for each row."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gpuxai.data.decode import BadValue, Dialect, decode
+from gpuxai.data.features import Feature
+from gpuxai.data.table import Chunk
+from gpuxai.errors import InputError
+from gpuxai.kernels.device import Array, Device, padded
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Arrays are float64, shaped (cells, padded rows). The padding is zeros, so it has no weight."""
+
+    device: Device
+    start: int
+    """The first row's position among the rows that are explained."""
+    rows: int
+    values: Array
+    target: Array
+    weights: Array
+    present: Array
+    """1 for a row and 0 for padding: the weights for counting."""
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
+
+    def shared(self, key: Hashable, compute: Callable[[], Array]) -> Array:
+        """Work that several methods need is done once for a batch."""
+        if key not in self._shared:
+            self._shared[key] = compute()
+        return self._shared[key]
+
+    def among(self, positions: np.ndarray) -> np.ndarray:
+        """This batch's own indices for those of the ascending positions that it holds."""
+        return positions[slice(*np.searchsorted(positions, [self.start, self.start + self.rows]))] - self.start
+
+    def take(self, indices: np.ndarray) -> "Batch":
+        """A batch of some rows. Only the order of such batches' starts has a meaning."""
+        on_device = self.device.xp.asarray(indices)
+
+        def taken(array: Array) -> Array:
+            result = self.device.xp.zeros((len(array), padded(len(indices))))
+            result[:, : len(indices)] = array[:, on_device]
+            return result
+
+        arrays = map(taken, (self.values, self.target, self.weights, self.present))
+        return Batch(self.device, self.start, len(indices), *arrays)
+
+    def to_host(self, array: Array) -> np.ndarray:
+        """An array whose last axis is the rows, without the padding."""
+        return self.device.to_host(array[..., : self.rows])
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which of a chunk's columns are the features, the targets and the weights."""
+
+    names: Sequence[Hashable]
+    """The columns to read from the pieces. A chunk has those given apart from the table after them."""
+    features: Sequence[Feature]
+    targets: Sequence[tuple[int, Feature]] = ()
+    weight: tuple[int, Feature] | None = None
+
+    @property
+    def row_bytes(self) -> int:
+        return 12 * len(self.features) + 8 * (len(self.targets) + 2)
+
+    def batch(self, chunk: Chunk, device: Device) -> Batch:
+        rows = len(chunk.source_rows)
+
+        def decoded(columns: Sequence[tuple[int, Feature]]) -> Array:
+            array = device.empty((len(columns), padded(rows)), np.float64)
+            array[:, rows:] = 0
+            for cell, (at, feature) in enumerate(columns):
+                array[cell, :rows] = device.adopt(self._decode(chunk, at, feature))
+            return array
+
+        present = device.columns(np.ones((1, rows)))
+        weights = decoded([self.weight]) if self.weight else present
+        values, target = decoded(list(enumerate(self.features))), decoded(self.targets)
+        return Batch(device, chunk.start, rows, values, target, weights, present)
+
+    def _decode(self, chunk: Chunk, at: int, feature: Feature) -> Array:
+        piece = chunk.part.piece
+        try:
+            return decode(chunk.columns[at], feature, piece.dialect if at < len(self.names) else Dialect())
+        except BadValue as bad:
+            row = int(chunk.source_rows[bad.row])
+            place = f"row {chunk.part.first_row + row}{piece.place(row)}"
+            raise InputError(f"The {feature} has {bad.shown} in {place}, but {bad.problem}.") from None

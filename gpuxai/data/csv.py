@@ -1,0 +1,161 @@
+"""CSV files, as people save them, as pieces.
+
+Every column is read as text. `decode.py` then makes numbers of it, and can name a bad value.
+"""
+
+import codecs
+import csv
+import io
+import os
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from gpuxai.data.decode import Dialect, RawColumn
+from gpuxai.data.features import find_columns, loose
+from gpuxai.data.files import File
+from gpuxai.data.pieces import Piece
+from gpuxai.errors import InputError
+
+HEAD_BYTES = 1 << 20
+HEADER_WITHIN_LINES = 50
+BLOCK_BYTES = 4 << 20
+SEPARATORS = ",;\t|"
+
+
+@dataclass(frozen=True)
+class Csv:
+    """CSV files with their format named. What is left out is taken from each file's first lines."""
+
+    path: str | os.PathLike[str]
+    sep: str | None = None
+    encoding: str = "utf-8"
+    decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.sep is not None and not (len(self.sep) == 1 and self.sep.isascii() and self.sep not in '\r\n"'):
+            raise InputError(f"The separator must be one ASCII character, not {self.sep!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding)
+        except LookupError:
+            raise InputError(f"{self.encoding!r} is not a text encoding. Try 'utf-8', 'cp1252' or 'utf-16'.") from None
+
+
+class CsvFile(Piece):
+    def __init__(self, file: File, options: Csv, expected: Sequence[Hashable], numeric: Sequence[Hashable]) -> None:
+        """The `expected` names tell the header from a title. The `numeric` columns show the decimal mark."""
+        self._file, self._encoding = file, options.encoding
+        with self._opened() as stream:
+            head = codecs.getincrementaldecoder(options.encoding)().decode(stream.read(HEAD_BYTES))
+        lines = list(io.StringIO(head.removeprefix("\ufeff"), newline=""))
+        if not any(line.strip() for line in lines):
+            raise InputError(f"{file} is empty.")
+        self._skipped = _header_line(lines[:HEADER_WITHIN_LINES], options.sep, expected)
+        self._separator = options.sep or _separator(lines[self._skipped])
+        reader = csv.reader(lines[self._skipped :], delimiter=self._separator)
+        try:
+            self._names: list[Hashable] = [name.strip() for name in next(reader)]
+            self._skipped += reader.line_num
+            records = list(reader)[:-1] if len(head) > HEAD_BYTES // 4 else list(reader)
+        except csv.Error as error:
+            raise InputError(f"{file} is not a CSV file that can be read: {error}. Is a quote left open?") from None
+        wanted = set(map(loose, numeric))
+        shown = [at for at, name in enumerate(self._names) if loose(name) in wanted or not wanted]
+        values = " \n".join(record[at] for record in records for at in shown if at < len(record))
+        self.dialect = Dialect(decimal=options.decimal or _decimal_mark(values, self._separator))
+
+    @contextmanager
+    def _opened(self) -> Iterator[pa.NativeFile]:
+        with self._file.opened() as stream:
+            try:
+                yield stream
+            except (UnicodeError, pa.ArrowInvalid) as error:
+                if isinstance(error, pa.ArrowInvalid) and "invalid UTF8" not in str(error):
+                    raise
+                raise InputError(
+                    f"{self._file} is not {self._encoding} text. "
+                    "Name its encoding, such as cp1252 or utf-16, with --encoding or Csv(encoding=...)."
+                ) from None
+
+    @property
+    def title(self) -> str:
+        return f"{self._file}, split at {self._separator!r},"
+
+    def names(self) -> list[Hashable]:
+        return [name for name in self._names if name]
+
+    def count(self) -> int:
+        return sum(map(len, self._records()))
+
+    def read(self, names: Sequence[Hashable]) -> Iterator[list[RawColumn]]:
+        positions = find_columns(names, self._names, self.title)
+        for records in self._records():
+            yield [records.column(at) for at in positions]
+
+    def place(self, row: int) -> str:
+        return self._file.place(row)
+
+    def _records(self) -> Iterator[pa.RecordBatch]:
+        keys = [str(at) for at in range(len(self._names))]
+        blank = self._separator + " \t"
+        with self._opened() as stream:
+            reader = pyarrow.csv.open_csv(
+                stream,
+                pyarrow.csv.ReadOptions(
+                    column_names=keys,
+                    skip_rows=self._skipped,
+                    encoding=self._encoding,
+                    block_size=BLOCK_BYTES,
+                    use_threads=False,
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self._separator,
+                    newlines_in_values=True,
+                    invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(keys, pa.string()), null_values=[""], strings_can_be_null=True
+                ),
+            )
+            for records in reader:
+                # A row of separators alone is how a spreadsheet saves an empty row.
+                gaps = all(column.null_count for column in records.columns)
+                yield records.filter(reduce(pc.or_, map(pc.is_valid, records.columns))) if gaps else records
+
+
+def _separator(header: str) -> str:
+    try:
+        return csv.Sniffer().sniff(re.sub(r'"[^"]*"', "name", header), SEPARATORS).delimiter
+    except csv.Error:
+        return ";"  # one column, which may hold decimal commas
+
+
+def _header_line(lines: list[str], separator: str | None, expected: Sequence[Hashable]) -> int:
+    """The first line with the most expected names and, among those, the most fields that are not empty."""
+    wanted = set(map(loose, expected))
+
+    def merit(at: int) -> tuple[int, int]:
+        line = lines[at][: csv.field_size_limit()]
+        fields = [loose(field) for field in next(csv.reader([line], delimiter=separator or _separator(line)), [])]
+        return len(wanted.intersection(fields)), sum(map(bool, fields))
+
+    return max(range(len(lines)), key=merit)
+
+
+def _decimal_mark(values: str, separator: str) -> str:
+    """The mark that some number shows beyond doubt, as 1,5 does and 1,500 does not. Else the separator's usual one."""
+    for mark in ".,":
+        sign, point = r"^ *[-+]?", re.escape(mark)
+        if re.search(
+            rf"{sign}(?![1-9]\d{{0,2}}{point}\d{{3}} *$)\d*{point}\d+([eE][-+]?\d+)? *$", values, re.MULTILINE
+        ):
+            return mark
+    return "," if separator == ";" else "."

@@ -1,0 +1,114 @@
+"""A piece is a run of rows that one task reads. This file has the form, and the piece held in memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pyarrow as pa
+
+from gpuxai.data.decode import Dialect, RawColumn
+from gpuxai.data.features import find_columns
+from gpuxai.errors import InputError
+
+
+class Piece(ABC):
+    dialect = Dialect()
+
+    @property
+    def title(self) -> str:
+        return "The table"
+
+    @abstractmethod
+    def names(self) -> list[Hashable]: ...
+
+    @abstractmethod
+    def count(self) -> int: ...
+
+    @abstractmethod
+    def read(self, names: Sequence[Hashable]) -> Iterator[list[RawColumn]]:
+        """The named columns, a bounded number of rows at a time."""
+
+    def place(self, row: int) -> str:
+        """Where one of its rows is, if that helps to find it."""
+        return ""
+
+
+class Columns(Piece):
+    """Columns in memory."""
+
+    def __init__(self, columns: dict[Hashable, RawColumn], dialect: Dialect) -> None:
+        self._columns, self.dialect = columns, dialect
+
+    @classmethod
+    def of(cls, rows: Any, names: Sequence[Hashable]) -> "Columns":
+        """The named columns of a frame or a 2-D array. Numbers are shared with it, and never written to."""
+        positions = find_columns(names, names_of(rows), "The table")
+        if is_array(rows):
+            columns = [column_of(rows[:, at], name) for name, at in zip(names, positions, strict=True)]
+            return cls(dict(zip(names, columns, strict=True)), Dialect(bare_array=True))
+        frame = _frame(rows)
+        columns = [
+            column_of(frame.get_column(frame.columns[at]), name) for name, at in zip(names, positions, strict=True)
+        ]
+        return cls(dict(zip(names, columns, strict=True)), Dialect())
+
+    def names(self) -> list[Hashable]:
+        return list(self._columns)
+
+    def count(self) -> int:
+        return len(next(iter(self._columns.values())))
+
+    def read(self, names: Sequence[Hashable]) -> Iterator[list[RawColumn]]:
+        yield [self._columns[name] for name in names]
+
+    def take(self, rows: np.ndarray) -> "Columns":
+        return Columns({name: take(column, rows) for name, column in self._columns.items()}, self.dialect)
+
+
+def take(column: RawColumn, rows: np.ndarray) -> RawColumn:
+    return column.take(rows) if isinstance(column, pa.Array | pa.ChunkedArray) else column[rows]
+
+
+def is_array(rows: Any) -> bool:
+    return hasattr(rows, "__array_function__") and hasattr(rows, "strides")
+
+
+def names_of(rows: Any) -> list[Hashable]:
+    if not is_array(rows):
+        return list(_frame(rows).columns)
+    if rows.ndim != 2:
+        raise InputError(f"X must have rows and columns, but its shape is {rows.shape}.")
+    return list(range(rows.shape[1]))
+
+
+def _frame(rows: Any) -> Any:
+    try:
+        return nw.from_native(rows, eager_only=True)
+    except nw.exceptions.DuplicateError as error:
+        raise InputError(f"The table repeats a column's name. Keep one of them. {error}") from None
+    except TypeError:
+        raise InputError(
+            f"X must be an array, a data frame, a Dask collection or a path, not a {type(rows).__name__}."
+        ) from None
+
+
+def column_of(values: Any, name: Hashable) -> RawColumn:
+    """A series, array or list as a column. Rows count by position: an index is ignored."""
+    values = nw.from_native(values, allow_series=True, pass_through=True)
+    try:
+        if isinstance(values, nw.Series):
+            return values if values.implementation.is_cudf() else _plain_text(values.to_arrow())
+        if isinstance(values, np.ma.MaskedArray) or not (is_array(values) and values.dtype.kind in "biuf"):
+            return _plain_text(pa.array(values, from_pandas=True))
+    except (pa.ArrowException, TypeError) as error:
+        raise InputError(f"The column {name!r} must hold values of one type: {error}.") from None
+    return values
+
+
+def _plain_text(column: RawColumn) -> RawColumn:
+    """Few of Arrow's functions take string views, which Polars makes."""
+    if column.type == pa.string_view():
+        return column.cast(pa.large_string())
+    return column

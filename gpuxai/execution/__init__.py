@@ -1,0 +1,1 @@
+"""Runs reductions over a table, on this machine's threads or on Dask."""

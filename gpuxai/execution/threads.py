@@ -1,0 +1,46 @@
+"""Runs a pass on this machine's threads."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import reduce
+from typing import Any
+
+from gpuxai.data.table import Table
+from gpuxai.execution.reduction import Executor, Pass, Progress
+from gpuxai.kernels.choice import choose_device
+from gpuxai.kernels.cpu import CPU
+
+SHARES_PER_THREAD = 4
+
+
+class Threads(Executor):
+    def run(self, work: Pass, table: Table, done: Callable[[int], Any]) -> Progress:
+        threads = choose_device(work.device).threads
+        shares = -(-threads * SHARES_PER_THREAD // len(table.parts))
+        chunks = (chunk for part in table.parts for chunk in work.chunks(part, shares))
+
+        def counted() -> Iterator[Progress]:
+            for rows, progress in _in_order(lambda chunk: (len(chunk.source_rows), work.step(chunk)), chunks, threads):
+                done(rows)
+                yield progress
+
+        return reduce(work.merge, counted())
+
+    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        return list(_in_order(function, items, CPU.threads))
+
+
+def _in_order(function: Callable[[Any], Any], items: Iterable[Any], threads: int) -> Iterator[Any]:
+    """Unlike `Executor.map`, this reads only a little ahead, so that memory does not grow with the table."""
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="gpuxai")
+    pending: deque[Future[Any]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

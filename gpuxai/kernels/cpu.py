@@ -1,0 +1,106 @@
+"""The CPU shell: compiles a kernel with Numba and loops it over vectors of rows.
+
+A launch is serial and releases the GIL. Threads come from the executor.
+"""
+
+import math
+import threading
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import DTypeLike
+
+from gpuxai.kernels.compiling import compiled
+from gpuxai.kernels.device import Array, Device, Fixed, Scratch, rows_of
+from gpuxai.kernels.lanes import WIDTH, ColumnType
+
+CACHE_LINE = 64
+
+
+class Cpu(Device):
+    name = "cpu"
+    xp = np
+    batch_bytes = 24 << 20
+    least_batch_rows = 4 * WIDTH
+    threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
+    def launch(self, kernel: Callable[..., None], *arguments: Array | Scratch | int) -> None:
+        values = tuple(map(self._value, arguments))
+        layout = tuple((value.dtype.name, value.ndim) for value in values)
+        fixed = tuple(int(argument) if isinstance(argument, Fixed) else None for argument in arguments)
+        with _compiling:
+            shell = _shell(kernel, layout, fixed)
+        shell(rows_of(arguments), values)
+
+    def _value(self, argument: Any) -> Any:
+        if isinstance(argument, Scratch):
+            return self.empty((1, argument.cells, WIDTH), argument.dtype)
+        return argument if isinstance(argument, np.ndarray) else np.int32(argument)
+
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        memory = np.empty(size + CACHE_LINE, np.uint8)
+        skip = -memory.ctypes.data % CACHE_LINE
+        return memory[skip : skip + size].view(dtype).reshape(shape)
+
+    def adopt(self, array: Array) -> Array:
+        return array if isinstance(array, np.ndarray) else array.get()
+
+    def to_host(self, array: Array) -> np.ndarray:
+        return np.asarray(array)
+
+
+CPU = Cpu()
+_compiling = threading.Lock()
+
+
+@cache
+def _shell(kernel: Callable[..., None], layout: tuple[tuple[str, int], ...], fixed: tuple[int | None, ...]) -> Any:
+    def shell(rows: int, arguments: Any) -> None:
+        for row in range(0, rows, WIDTH):
+            kernel(*_views(arguments, fixed, row))
+
+    kinds = [
+        types.Array(getattr(types, dtype), ndim, "C", readonly=True) if ndim else getattr(types, dtype)
+        for dtype, ndim in layout
+    ]
+    signature = types.void(types.intp, types.Tuple(kinds))
+    return compiled(shell, signature, variant=repr((kernel.__name__, layout, fixed)), _nrt=False)
+
+
+@intrinsic
+def _views(typing: Any, arguments: Any, fixed: Any, row: Any) -> Any:
+    """The arguments as a kernel sees them from one vector of rows. Scratch is the three-dimensional arrays."""
+
+    def view_type(kind: Any) -> Any:
+        if not isinstance(kind, types.Array):
+            return kind
+        return types.CPointer(kind.dtype) if kind.ndim == 1 else ColumnType(kind.dtype)
+
+    def view(context: Any, builder: Any, kind: Any, value: Any, constant: Any, row: Any) -> Any:
+        if not isinstance(kind, types.Array):
+            return builder.trunc(constant, value.type) if isinstance(constant.type, ir.IntType) else value
+        array = context.make_array(kind)(context, builder, value)
+        if kind.ndim == 1:
+            return array.data
+        column = cgutils.create_struct_proxy(view_type(kind))(context, builder)
+        if kind.ndim == 2:
+            column.first, column.pitch = builder.gep(array.data, [row]), builder.extract_value(array.shape, 1)
+        else:
+            column.first, column.pitch = array.data, context.get_constant(types.intp, WIDTH)
+        return column._getvalue()
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(arguments, *(cgutils.unpack_tuple(builder, value) for value in values[:2]), strict=True)
+        return context.make_tuple(
+            builder, signature.return_type, [view(context, builder, *p, values[2]) for p in pairs]
+        )
+
+    return types.Tuple([view_type(kind) for kind in arguments])(arguments, fixed, row), emit

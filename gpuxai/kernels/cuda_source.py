@@ -1,0 +1,139 @@
+"""CUDA C for a kernel: `cupyx.jit` translates its body, and a shell here gives each thread a row.
+
+A warp takes the same steps as a CPU vector does, so tables are read once per warp and columns
+in whole cache lines. This file alone uses the private parts of `cupyx.jit`.
+"""
+
+import types
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from cupyx.jit import _compile, _cuda_types, _interface, _internal_types
+
+from gpuxai.kernels import lanes
+from gpuxai.kernels.device import Fixed, Scratch
+from gpuxai.kernels.lanes import WIDTH
+
+PRELUDE = """
+template <class T> struct Column {
+  T* first;
+  long long pitch;
+  __device__ T& operator[](int cell) const { return first[cell * pitch]; }
+};
+__device__ void add_total(double* totals, int index, double amount) {
+  for (int half = 16; half > 0; half /= 2) amount += __shfl_down_sync(0xffffffffu, amount, half);
+  if (threadIdx.x % 32 == 0) atomicAdd(totals + index, amount);
+}
+__device__ void add_each(double* totals, int index, double amount) {
+  if (amount != 0) atomicAdd(totals + index, amount);
+}
+extern __shared__ double shared[];
+"""
+SHELL = """
+extern "C" __global__ void shell(long long rows, {parameters}) {{
+  const long long thread = (long long)blockIdx.x * blockDim.x + threadIdx.x;
+  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+  for (long long row = thread; row < rows; row += (long long)gridDim.x * blockDim.x)
+    {body}({views});
+}}
+"""
+
+
+class Parameter(NamedTuple):
+    kind: str
+    """"scalar", "table", "column" or "scratch"."""
+    dtype: str
+    fixed: int | None = None
+
+
+class _Pointer(_cuda_types.ArrayBase):
+    def __init__(self, template: str, dtype: str) -> None:
+        super().__init__(_cuda_types.Scalar(dtype), 1)
+        self._name = template.format(self.child_type)
+
+    def __str__(self) -> str:
+        return self._name
+
+    def __eq__(self, other: object) -> bool:
+        return str(self) == str(other)
+
+    def __hash__(self) -> int:
+        return hash(self._name)
+
+
+class _Primitive(_internal_types.BuiltinFunc):
+    """A function of `lanes.py` as a C expression. Without a dtype, it has the common type of its last two operands."""
+
+    def __init__(self, template: str, dtype: str | None) -> None:
+        self._template, self._dtype = template, dtype
+
+    def call(self, env: Any, *arguments: Any) -> Any:
+        operands = [_internal_types.Data.init(argument, env) for argument in arguments]
+        dtype = self._dtype or max((operand.ctype.dtype.char for operand in operands[-2:]), key="iIfd".index)
+        ctype = _cuda_types.void if dtype == "void" else _cuda_types.Scalar(dtype)
+        return _internal_types.Data(self._template.format(*(operand.code for operand in operands)), ctype)
+
+
+PRIMITIVES = {
+    lanes.where: _Primitive("({} ? {} : {})", None),
+    lanes.any_lane: _Primitive("__any_sync(0xffffffffu, {})", "bool"),
+    lanes.has_bit: _Primitive("(({} >> {} & 1) != 0)", "bool"),
+    lanes.as_int32: _Primitive("(int)({})", "int32"),
+    lanes.as_uint32: _Primitive("(unsigned)({})", "uint32"),
+    lanes.as_float32: _Primitive("(float)({})", "float32"),
+    lanes.as_float64: _Primitive("(double)({})", "float64"),
+    lanes.add_total: _Primitive("add_total({}, {}, {})", "void"),
+    lanes.add_each: _Primitive("add_each({}, {}, {})", "void"),
+    lanes.exp: _Primitive("expf(fminf(fmaxf({}, -87.0f), 88.0f))", "float32"),
+}
+
+
+def _for_cuda(value: Any) -> Any:
+    if callable(value) and value in PRIMITIVES:
+        return PRIMITIVES[value]
+    return _device_function(value) if getattr(value, "is_lane_code", False) else value
+
+
+@cache
+def _device_function(function: Callable[..., Any]) -> Any:
+    """The same code, with the lane functions that it calls replaced by their CUDA forms."""
+    scope = function.__globals__
+    names = {name: _for_cuda(scope[name]) for name in function.__code__.co_names if name in scope}
+    return _interface._JitRawKernel(types.FunctionType(function.__code__, names), "cuda", device=True)
+
+
+def _binding(name: str, parameter: Parameter) -> tuple[Any, str, str]:
+    """A parameter's type in the body, its declaration in the shell, and what the shell passes on."""
+    scalar = _cuda_types.Scalar(parameter.dtype)
+    if parameter.kind == "scalar":
+        return scalar, f"{scalar} {name}", name if parameter.fixed is None else str(parameter.fixed)
+    if parameter.kind == "table":
+        return _Pointer("{}*", parameter.dtype), f"{scalar}* {name}", name
+    column = _Pointer("Column<{}>", parameter.dtype)
+    if parameter.kind == "column":
+        return column, f"{scalar}* {name}", f"{column}{{{name} + row, rows}}"
+    # Scratch lies in shared memory, `name_at` doubles in, or in global memory where that is negative.
+    in_shared = f"({scalar}*)(shared + {name}_at) + warp * {name}_cells * {WIDTH}"
+    in_global = f"{name} + thread / {WIDTH} * {name}_cells * {WIDTH}"
+    view = f"{column}{{({name}_at < 0 ? {in_global} : {in_shared}) + lane, {WIDTH}}}"
+    return column, f"{scalar}* {name}, long long {name}_cells, long long {name}_at", view
+
+
+@cache
+def cuda_source(kernel: Callable[..., None], parameters: tuple[Parameter, ...]) -> str:
+    """A translation unit whose entry point is `shell`. It needs no header."""
+    kinds, declarations, views = zip(*(_binding(f"a{i}", p) for i, p in enumerate(parameters)), strict=True)
+    body = _compile.transpile(_device_function(kernel)._func, ["__device__"], "cuda", kinds, _cuda_types.void)
+    code = "\n".join(line for line in body.code.splitlines() if not line.startswith("#include"))
+    shell = SHELL.format(parameters=", ".join(declarations), body=body.func_name, views=", ".join(views))
+    return PRELUDE + code + shell
+
+
+def describe(argument: Any) -> Parameter:
+    if isinstance(argument, Scratch):
+        return Parameter("scratch", np.dtype(argument.dtype).name)
+    if getattr(argument, "ndim", 0) == 0:
+        return Parameter("scalar", "int32", int(argument) if isinstance(argument, Fixed) else None)
+    return Parameter("table" if argument.ndim == 1 else "column", argument.dtype.name)

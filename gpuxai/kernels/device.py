@@ -1,0 +1,99 @@
+"""What a kernel runs on. Everything above this layer sees only `Device`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpuxai.kernels.lanes import WIDTH
+
+Array: TypeAlias = Any
+"""A NumPy array on the CPU, a CuPy array on a GPU."""
+
+
+@dataclass(frozen=True)
+class Scratch:
+    """A kernel's private column of cells. Its content is undefined when the kernel starts."""
+
+    cells: int
+    dtype: DTypeLike
+
+
+class Fixed(int):
+    """An int that is compiled into the kernel, so that its loops unroll. Each value costs a compilation."""
+
+
+def fixed_if(usual: int, value: int) -> int:
+    return Fixed(value) if value == usual else value
+
+
+def padded(rows: int) -> int:
+    """Room for the rows in whole lanes. An odd number of them keeps cells out of each other's cache sets."""
+    return (-(-rows // WIDTH) | 1) * WIDTH
+
+
+class Device(ABC):
+    name: str
+    xp: Any
+    batch_bytes: int
+    """What the arrays of one batch may take."""
+    least_batch_rows: int
+    """Fewer rows than this are not worth splitting among threads."""
+    threads: int
+    """How many batches to work on at once."""
+
+    @abstractmethod
+    def launch(self, kernel: Callable[..., None], *arguments: Array | Scratch | int) -> None:
+        """Run the kernel for every row.
+
+        An array shaped (cells, padded rows) arrives as a Column, and so does a Scratch. A flat
+        array arrives as a Table, and an int as an int32. Arrays must be C-contiguous.
+        """
+
+    @abstractmethod
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array: ...
+
+    @abstractmethod
+    def to_host(self, array: Array) -> np.ndarray: ...
+
+    def adopt(self, array: Array) -> Array:
+        """An array from either side, on this device."""
+        return self.xp.asarray(array)
+
+    def table(self, values: np.ndarray) -> Array:
+        return self.xp.asarray(np.ascontiguousarray(values).ravel())
+
+    def columns(self, values: np.ndarray) -> Array:
+        """Host values shaped (cells, rows) as a Column, padded with zeros."""
+        cells, rows = values.shape
+        columns = self.empty((cells, padded(rows)), values.dtype)
+        columns[:, :rows] = self.xp.asarray(values)
+        columns[:, rows:] = 0
+        return columns
+
+
+class Tables:
+    """Named host arrays, copied to each device when it first needs them."""
+
+    def __init__(self, **arrays: np.ndarray) -> None:
+        self._arrays = arrays
+        self._copies: dict[Device, tuple[Array, ...]] = {}
+
+    def on(self, device: Device) -> tuple[Array, ...]:
+        if device not in self._copies:
+            self._copies[device] = tuple(device.table(array) for array in self._arrays.values())
+        return self._copies[device]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_arrays": self._arrays, "_copies": {}}
+
+
+def rows_of(arguments: tuple[Any, ...]) -> int:
+    """The padded rows of a launch. Kernels check no bounds, so a mismatch must stop here."""
+    arrays = [argument for argument in arguments if hasattr(argument, "ndim") and argument.ndim]
+    (rows,) = {array.shape[1] for array in arrays if array.ndim == 2}
+    assert rows % WIDTH == 0 and all(array.ndim <= 2 and array.flags.c_contiguous for array in arrays)
+    return int(rows)

@@ -1,0 +1,64 @@
+"""Splits as tests of integer codes.
+
+A value is encoded once, as its rank among the model's cuts on its feature, with 0 for missing.
+A split is then two ints, a rule and an operand:
+
+    MISSING_LEFT, MISSING_RIGHT   left where code + rule is below the operand, in int32: the second rule
+                                  wraps every code but 0 around to the lowest ints
+    ONE_WORD                      left where the code's bit is set in the operand
+    MANY_WORDS                    the same, in the bitset that starts at the operand
+"""
+
+import numpy as np
+
+from gpuxai.kernels.bins import Bins
+from gpuxai.kernels.forest import LEAF, Forest
+from gpuxai.kernels.lanes import Lanes, Mask, Table, as_int32, as_uint32, has_bit, vectorized
+
+MISSING_LEFT, MISSING_RIGHT, ONE_WORD, MANY_WORDS = 0, 2**31 - 1, -1, -2
+
+
+@vectorized
+def goes_left(code: Lanes, rule: int, operand: int, bitsets: Table) -> Mask:
+    if rule >= 0:
+        return as_int32(as_uint32(code) + rule) < operand
+    if rule == ONE_WORD:
+        return has_bit(operand, code)
+    return has_bit(bitsets[operand + (code >> 5)], code & 31)
+
+
+def encode_splits(forest: Forest) -> tuple[Bins, np.ndarray, np.ndarray, np.ndarray]:
+    """The bins that encode rows, each node's `rule` and `operand`, and the bitsets."""
+    rule = np.where(forest.missing_left, MISSING_LEFT, MISSING_RIGHT).astype(np.int32)
+    operand = np.zeros_like(rule)
+    numeric = forest.left != LEAF
+    levels = np.zeros(forest.features, np.int64)
+    for nodes, left in forest.level_splits:
+        numeric[nodes] = False
+        levels[forest.feature[nodes[0]]] = max(levels[forest.feature[nodes[0]]], left.shape[1])
+
+    nodes = np.flatnonzero(numeric)
+    nodes = nodes[np.argsort(forest.feature[nodes], kind="stable")]
+    cuts = []
+    for feature, own in enumerate(np.split(nodes, np.searchsorted(forest.feature[nodes], range(1, forest.features)))):
+        thresholds = forest.threshold[own]
+        cuts.append(np.unique(np.concatenate([thresholds[thresholds < np.inf], np.arange(1, levels[feature])])))
+        operand[own] = (np.searchsorted(cuts[-1], thresholds) + 2 + rule[own]).astype(np.int32)
+
+    bitsets, stored = [np.empty(0, np.int32)], 0
+    for nodes, left in forest.level_splits:
+        level_of_code = np.concatenate([[0], cuts[forest.feature[nodes[0]]]]).clip(0, left.shape[1] - 1).astype(int)
+        words = _pack(np.column_stack([forest.missing_left[nodes], left[:, level_of_code]]))
+        if words.shape[1] == 1:
+            rule[nodes], operand[nodes] = ONE_WORD, words[:, 0]
+        else:
+            rule[nodes], operand[nodes] = MANY_WORDS, stored + words.shape[1] * np.arange(len(nodes))
+            bitsets.append(words.ravel())
+            stored += words.size
+    return Bins(cuts), rule, operand, np.concatenate(bitsets)
+
+
+def _pack(bits: np.ndarray) -> np.ndarray:
+    whole = np.zeros((len(bits), -(-bits.shape[1] // 32) * 32), bool)
+    whole[:, : bits.shape[1]] = bits
+    return np.packbits(whole, axis=1, bitorder="little").view("<i4")

@@ -1,0 +1,1 @@
+"""A file for each method: its step, merge and finish, and its result."""

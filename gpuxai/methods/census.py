@@ -1,0 +1,153 @@
+"""The passes that come before the methods: a sample, counts, and exact quantiles.
+
+Quantiles need no sort of the data. A sample gives pivots, one pass counts the rows between them,
+and another collects the few values in the gaps that matter. A gap that is still too full is
+thinned, and its values become further pivots.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuxai.data.batch import Batch
+from gpuxai.data.distribution import Distribution
+from gpuxai.execution.reduction import Reduction, joined
+from gpuxai.kernels.bins import Bins, by_column, just_above, tally
+from gpuxai.methods.study import Study, total_weight
+from gpuxai.models.model import Model
+
+SAMPLE_ROWS = 4096
+MOST_COLLECTED = 1 << 17
+"""Values of one column, in one pass."""
+
+
+class Need(NamedTuple):
+    """Ranks of a feature's values, given how many there are, and all the values if fewer than `distinct`."""
+
+    feature: int
+    ranks: Callable[[int], np.ndarray]
+    distinct: float = 0
+
+
+class Census:
+    """Each fact is found when it is first asked for, and kept."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._distributions: list[Distribution] = []
+
+    @cached_property
+    def _sampled(self) -> dict[str, np.ndarray]:
+        (state,), _ = self._study.limited(SAMPLE_ROWS).run(Gather())
+        return {name: joined(arrays) for name, arrays in state.items()}
+
+    @property
+    def sample(self) -> np.ndarray:
+        """The values of a seeded sample, shaped (features, rows)."""
+        return self._sampled["values"]
+
+    @cached_property
+    def _counted(self) -> dict[str, Any]:
+        study, origin = self._study, self._sampled["target"].mean(axis=1, keepdims=True)
+        pivots = [Distribution.first_pivots(values, study.special(at)) for at, values in enumerate(self.sample)]
+        return self._count(pivots, Totals(study.model, origin))[0] | {"origin": origin}
+
+    def _count(self, pivots: list[np.ndarray], *others: Reduction) -> list[Any]:
+        bins = Bins.isolating(pivots)
+        (counts, *states), _ = self._study.run(Count(bins), *others)
+        columns = enumerate(zip(pivots, by_column(counts, bins.sizes), strict=True))
+        self._distributions = [Distribution.of(*column, self._study.special(at)) for at, column in columns]
+        return states
+
+    @property
+    def code_counts(self) -> list[np.ndarray]:
+        """For each feature, the rows with each of the model's codes."""
+        return by_column(self._counted["codes"].astype(np.int64), self._study.model.bins.sizes)
+
+    @property
+    def weight(self) -> float:
+        return total_weight(float(self._counted["weight"]))
+
+    @property
+    def target_moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each target's weighted mean and variance, shaped (targets, 1)."""
+        shift, squares = (self._counted[name][:, None] / self.weight for name in ("sums", "squares"))
+        return self._counted["origin"] + shift, squares - shift**2
+
+    def distributions(self, needs: Sequence[Need]) -> list[Distribution]:
+        """Every feature's distribution, known well enough for these needs."""
+        self._counted  # noqa: B018
+        while True:
+            known = self._distributions
+            gaps = [np.empty(0, np.int64)] * len(known)
+            for feature, ranks, distinct in needs:
+                if size := known[feature].size:
+                    gaps[feature] = np.union1d(gaps[feature], known[feature].open_gaps(ranks(size), distinct))
+            fullest = max(int(column.counts[2 * own + 1].sum()) for column, own in zip(known, gaps, strict=True))
+            if not fullest:
+                return known
+            windows = [
+                np.column_stack([just_above(column.pivots[own]), column.pivots[own + 1]]).ravel()
+                for column, own in zip(known, gaps, strict=True)
+            ]
+            stride = -(-fullest // MOST_COLLECTED)
+            (collected,), _ = self._study.run(Collect(Bins(windows), stride))
+            found = [np.concatenate(column) for column in zip(*collected, strict=True)]
+            if stride == 1:
+                self._distributions = [column.filled(*own) for column, *own in zip(known, gaps, found, strict=True)]
+            else:
+                self._count([np.union1d(column.pivots, values) for column, values in zip(known, found, strict=True)])
+
+
+class Gather(Reduction):
+    def step(self, batch: Batch) -> dict[str, list[np.ndarray]]:
+        return {"values": [batch.to_host(batch.values)], "target": [batch.to_host(batch.target)]}
+
+
+@dataclass(frozen=True)
+class Count(Reduction):
+    bins: Bins
+
+    def step(self, batch: Batch) -> np.ndarray:
+        return tally(batch.device, self.bins.sizes, self.bins.encode(batch.device, batch.values), batch.present)
+
+
+@dataclass(frozen=True)
+class Totals(Reduction):
+    model: Model
+    origin: np.ndarray
+    """Near the targets' means, so that their variances keep their precision."""
+
+    def step(self, batch: Batch) -> dict[str, Any]:
+        device = batch.device
+        shifted = batch.target - device.adopt(self.origin)
+        return {
+            "codes": tally(device, self.model.bins.sizes, self.model.codes(batch), batch.present),
+            "weight": float(batch.weights.sum()),
+            "sums": device.to_host((shifted * batch.weights).sum(axis=1)),
+            "squares": device.to_host((shifted**2 * batch.weights).sum(axis=1)),
+        }
+
+
+@dataclass(frozen=True)
+class Collect(Reduction):
+    """The values inside some windows, from about one row in `stride`."""
+
+    windows: Bins
+    stride: int
+
+    def step(self, batch: Batch) -> list[list[np.ndarray]]:
+        device = batch.device
+        codes = self.windows.encode(device, batch.values)[:, : batch.rows]
+        inside = (codes > 0) & (codes & 1 == 0)
+        if self.stride > 1:
+            # A hash, because data with a period could hide from every stride-th row.
+            numbers = np.arange(batch.start, batch.start + batch.rows, dtype=np.uint64)
+            inside &= device.adopt(
+                (numbers * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) % np.uint64(self.stride) == 0
+            )
+        values = device.to_host(batch.values[:, : batch.rows][inside])
+        return [by_column(values, device.to_host(inside.sum(axis=1)))]

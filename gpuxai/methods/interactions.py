@@ -1,0 +1,219 @@
+"""SHAP interaction values, laid out as shap's: each pair's effect is halved between its two cells, and
+the diagonal holds the main effects, so that a row of the matrix adds up to the feature's SHAP value.
+"""
+
+from abc import abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpuxai.data.batch import Batch
+from gpuxai.errors import InputError
+from gpuxai.methods.points import WithRows, plotted_count, row_fields, stack_rows
+from gpuxai.methods.result import About, drop_single_output, tidy
+from gpuxai.methods.shap import Attributing, by_row, explanation, magnitudes
+from gpuxai.methods.study import Study, check_fits, total_weight
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SUMMARY_ROWS = 2000
+Pair = tuple[Hashable, Hashable]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class InteractionRows(WithRows):
+    pairs: list[Pair] | None
+    """The pairs that were asked for, or None for the whole matrix."""
+
+    @abstractmethod
+    def pair_values(self, first: Hashable, second: Hashable) -> np.ndarray:
+        """One cell of the matrix for the rows held, shaped (m, K)."""
+
+    @abstractmethod
+    def strengths(self) -> np.ndarray:
+        """The mean |value| of each cell, shaped (F, F, K), with NaN for a pair that was not asked for."""
+
+    def strongest_pairs(self, count: int = 10, output: Hashable | None = None) -> list[Pair]:
+        """The pairs of different features with the greatest mean |value|, for one output or summed over all."""
+        strengths = self.strengths()
+        total = np.triu(
+            np.nan_to_num(strengths.sum(axis=2) if output is None else strengths[..., self.output_index(output)]), 1
+        )
+        order = np.argsort(-total, axis=None, kind="stable")[: min(count, np.count_nonzero(total))]
+        names = self.feature_names
+        return [(names[i], names[j]) for i, j in zip(*np.unravel_index(order, total.shape), strict=True)]
+
+    def plot(self, *, ax: Any = None, output: Hashable | None = None, max_features: int = 12) -> Any:
+        """The matrix of mean |value|, for one output or summed over all."""
+        from gpuxai.plots.interactions import matrix
+
+        return matrix(self, ax, output, max_features)
+
+    def plot_grid(self, *, ax: Any = None, output: Hashable | None = None, max_features: int = 5) -> Any:
+        """A grid of beeswarms with the main effects on its diagonal, for one output, by default the last."""
+        from gpuxai.plots.interactions import grid
+
+        return grid(self, ax, output, max_features)
+
+    def plot_pair(self, first: Hashable, second: Hashable, *, ax: Any = None, output: Hashable | None = None) -> Any:
+        """One cell against the first feature's values, coloured by the second's."""
+        from gpuxai.plots.interactions import pair
+
+        return pair(self, first, second, ax, output)
+
+    def _place(self, first: Hashable, second: Hashable) -> int:
+        """A pair's place among `pairs`."""
+        names = {self.feature_names[self.feature_index(feature)] for feature in (first, second)}
+        for place, pair in enumerate(self.pairs or []):
+            if set(pair) == names:
+                return place
+        raise InputError(f"The pair {(first, second)!r} is not among the pairs that were asked for.")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class InteractionValues(InteractionRows):
+    values: np.ndarray
+    """(n, F, F) or (n, F, F, K). With P pairs, (n, P) or (n, P, K). Float32."""
+    base_values: np.ndarray
+
+    def pair_values(self, first: Hashable, second: Hashable) -> np.ndarray:
+        cell = (self._place(first, second),) if self.pairs else (self.feature_index(first), self.feature_index(second))
+        return self.values[:, *cell].reshape(len(self.values), -1)
+
+    def strengths(self) -> np.ndarray:
+        means = np.abs(self.values).mean(axis=0, dtype=np.float64).reshape(-1, len(self.output_names))
+        return _matrix(means, _cells(self.feature_names, self.pairs), len(self.feature_names))
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each row, cell and output."""
+        cells = np.array(self.feature_names, object)[_cells(self.feature_names, self.pairs)]
+        values = self.values.reshape(len(self.rows), len(cells), -1)
+        axes = {"row": self.rows, "feature": cells[:, 0], "output": self.output_names}
+        return tidy(axes, feature_2=cells[:, 1:], value=values)[["row", "feature", "feature_2", "output", "value"]]
+
+    def to_shap(self) -> Any:
+        """A `shap.Explanation` of the whole matrix."""
+        if self.pairs:
+            raise InputError("shap's plots need the whole matrix. Ask for it with pairs=None.")
+        return explanation(self, self.values, self.base_values)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class InteractionSummary(InteractionRows):
+    """`mean_abs` is of every row. `rows` and `data` are a seeded sample, for plots."""
+
+    mean_abs: np.ndarray
+    """(F, F) or (F, F, K), with NaN for a pair that was not asked for."""
+    _sample: np.ndarray
+    _places: np.ndarray
+    """(F, F): each cell's place in `_sample` (m, places, K)."""
+
+    def pair_values(self, first: Hashable, second: Hashable) -> np.ndarray:
+        if self.pairs:
+            self._place(first, second)
+        return self._sample[:, self._places[self.feature_index(first), self.feature_index(second)]]
+
+    def strengths(self) -> np.ndarray:
+        return np.atleast_3d(self.mean_abs)
+
+    def to_frame(self) -> "pd.DataFrame":
+        axes = {"feature": self.feature_names, "feature_2": self.feature_names, "output": self.output_names}
+        return tidy(axes, mean_abs=self.strengths()).dropna(subset="mean_abs", ignore_index=True)
+
+
+def _cells(names: list[Hashable], pairs: list[Pair] | None) -> np.ndarray:
+    """(cells, 2): the pairs' features, or those of the whole matrix in C order."""
+    if pairs is None:
+        return np.indices((len(names),) * 2).reshape(2, -1).T
+    return np.array([[names.index(name) for name in pair] for pair in pairs])
+
+
+def _matrix(values: np.ndarray, cells: np.ndarray, features: int) -> np.ndarray:
+    matrix = np.full((features, features, values.shape[1]), np.nan)
+    matrix[cells[:, 1], cells[:, 0]] = matrix[cells[:, 0], cells[:, 1]] = values
+    return matrix
+
+
+class Interacting(Attributing):
+    """Only the pairs that share a path are computed. The others read a cell of zeros that follows them."""
+
+    def __init__(self, study: Study, pairs: Any, engine: str) -> None:
+        names = study.feature_names
+        self.pairs = None if pairs is None else [_pair(study, pair) for pair in _listed(pairs)]
+        self.asked = _cells(names, self.pairs)
+        wanted = np.zeros((len(names),) * 2, bool)
+        wanted[*self.asked.T] = True
+        wanted[wanted.diagonal().copy()] = True  # a main effect is what all of a feature's pairs leave
+        super().__init__(study, engine, wanted | wanted.T)
+        first, second = self.attribution.pairs.T
+        self.places = np.full(wanted.shape, self.features + len(first))
+        self.places[first, second] = self.places[second, first] = self.features + np.arange(len(first))
+        np.fill_diagonal(self.places, np.arange(self.features))
+
+
+def _listed(pairs: Any) -> list[Any]:
+    if isinstance(pairs, str) or not hasattr(pairs, "__len__") or not len(pairs):
+        raise InputError(f"pairs must be a list of pairs of features, or None for all, not {pairs!r}.")
+    return list(pairs)
+
+
+def _pair(study: Study, pair: Any) -> Pair:
+    if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
+        raise InputError(f"Each of pairs must name two features, as in [('age', 'income')], not {pair!r}.")
+    first, second = (study.feature_names[study.feature_index(feature)] for feature in pair)
+    return first, second
+
+
+def _with_zeros(values: np.ndarray) -> np.ndarray:
+    """(..., cells, K) with one more cell."""
+    return np.concatenate([values, np.zeros_like(values[..., :1, :])], axis=-2)
+
+
+class Values(Interacting):
+    def __init__(self, study: Study, pairs: Any, engine: str) -> None:
+        super().__init__(study, pairs, engine)
+        self.row_bytes += 4 * self.outputs * len(self.asked)
+        size = study.table.rows * (4 * self.outputs * len(self.asked) + 8 * (self.features + self.outputs + 1))
+        way_out = "Use shap_interaction_summary, or name the pairs that you need with pairs=."
+        check_fits(size, f"The interaction values of {study.table.rows:,} rows", way_out)
+
+    def step(self, batch: Batch) -> dict[str, list[np.ndarray]]:
+        values = _with_zeros(by_row(batch, self.attribution(batch))).take(self.places[*self.asked.T], axis=1)
+        return {"values": [values], "data": [by_row(batch, batch.values)]}
+
+    def finish(self, state: dict[str, list[np.ndarray]], about: About, study: Study) -> InteractionValues:
+        values, data = stack_rows(state["values"]), stack_rows(state["data"])
+        if self.pairs is None:
+            values = values.reshape(len(data), self.features, self.features, self.outputs)
+        fields = {"pairs": self.pairs, "base_values": self.base_values(len(data)), **row_fields(study)}
+        return InteractionValues(values=drop_single_output(values), data=data, **fields, **about)
+
+
+class Summary(Interacting):
+    def __init__(self, study: Study, pairs: Any, engine: str) -> None:
+        super().__init__(study, pairs, engine)
+        self._picked = study.sample(plotted_count(SUMMARY_ROWS, self.cells))
+
+    def step(self, batch: Batch) -> dict[str, Any]:
+        values, picked = self.attribution(batch), batch.among(self._picked)
+        return {
+            "sums": magnitudes(batch, values),
+            "weight": float(batch.weights.sum()),
+            "values": [by_row(batch, values, picked)],
+            "data": [by_row(batch, batch.values, picked)],
+        }
+
+    def finish(self, state: dict[str, Any], about: About, study: Study) -> InteractionSummary:
+        means = _with_zeros(state["sums"] / total_weight(state["weight"]))[self.places[*self.asked.T]]
+        return InteractionSummary(
+            mean_abs=drop_single_output(_matrix(means, self.asked, self.features)),
+            pairs=self.pairs,
+            _sample=_with_zeros(stack_rows(state["values"])),
+            _places=self.places,
+            data=stack_rows(state["data"]),
+            **row_fields(study, self._picked),
+            **about,
+        )

@@ -1,0 +1,63 @@
+"""The rows that SHAP plots draw: their feature values, and which rows a summary keeps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuxai.data.features import Feature
+from gpuxai.methods.result import Result
+from gpuxai.methods.study import Study
+
+PLOT_CELLS = 1 << 23
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class WithRows(Result):
+    rows: np.ndarray
+    """(m,): the numbers of the rows that the result holds, ascending."""
+    data: np.ndarray
+    """(m, F): their feature values. A category is its place in `levels`, and a missing value is NaN."""
+    levels: list[tuple[Any, ...] | None]
+    """For each feature, its categories' labels if it has any."""
+    special_values: list[np.ndarray]
+    """For each feature, the values of `data` that are sentinels."""
+
+    def labelled_data(self) -> np.ndarray:
+        """`data` with categories by label."""
+        if not any(self.levels):
+            return self.data.copy()
+        labelled = self.data.astype(object)
+        for at, levels in enumerate(self.levels):
+            if levels:
+                labelled[:, at] = np.array([*levels, np.nan], object)[
+                    np.nan_to_num(self.data[:, at], nan=-1).astype(int)
+                ]
+        return labelled
+
+
+def row_fields(study: Study, positions: np.ndarray | None = None) -> dict[str, Any]:
+    """The fields of WithRows, but for `data`: for the rows at these positions, or for all."""
+    features: Sequence[Feature] = study.layout.features
+    return {
+        "rows": study.table.row_numbers(np.arange(study.table.rows) if positions is None else positions),
+        "levels": [feature.levels for feature in features],
+        "special_values": [study.special(at).copy() for at in range(len(features))],
+    }
+
+
+def plotted_count(most: int, cells_per_row: int) -> int:
+    """As many rows as a plot can use, and fewer for a very wide model."""
+    return min(most, max(PLOT_CELLS // cells_per_row, 64))
+
+
+def stack_rows(pieces: list[np.ndarray]) -> np.ndarray:
+    """Join batches' arrays along their first axis, letting go of each, so that the rows are never held twice."""
+    whole = np.empty((sum(map(len, pieces)), *pieces[0].shape[1:]), pieces[0].dtype)
+    end = len(whole)
+    while pieces:
+        piece = pieces.pop()
+        whole[end - len(piece) : end] = piece
+        end -= len(piece)
+    return whole

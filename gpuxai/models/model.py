@@ -1,0 +1,92 @@
+"""What methods may ask of a model. They never ask what kind it is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from gpuxai.data.batch import Batch
+from gpuxai.data.features import Feature
+from gpuxai.kernels.bins import Bins
+from gpuxai.kernels.device import Array
+from gpuxai.kernels.events import Grid
+
+Response = Literal["auto", "raw"]
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a model predicts."""
+
+    kind: Literal["regression", "binary", "multiclass", "multilabel"]
+    unit: str
+    raw_unit: str
+    classes: tuple[Any, ...] = ()
+    """A classifier's labels. Those of a model trained on codes are 0, 1, ..."""
+    precision: type = np.float64
+    """Of the library's predictions. Log-loss is clipped at its epsilon, as in scikit-learn."""
+
+    def unit_of(self, response: Response) -> str:
+        return self.raw_unit if response == "raw" else self.unit
+
+
+class GridResponses(Protocol):
+    """Responses at every cell of some grids, laid end to end."""
+
+    def totals(self, batch: Batch) -> np.ndarray:
+        """Weighted sums over the rows, shaped (outputs, cells)."""
+
+    def each_row(self, batch: Batch) -> np.ndarray:
+        """Shaped (outputs, cells, rows)."""
+
+
+class Attribution(Protocol):
+    """SHAP values, or main effects followed by the interactions of `pairs`. Pairs that are not listed have none."""
+
+    engine: str
+    unit: str
+    base_values: np.ndarray
+    pairs: np.ndarray
+    row_bytes: int
+    """What it holds for each row, if much more than its values."""
+
+    def __call__(self, batch: Batch) -> Array:
+        """Float32 values shaped (outputs, features + pairs, padded rows)."""
+
+
+class Model(ABC):
+    features: list[Feature]
+    named: bool
+    """Whether the model knows its features' names. If not, they are positions."""
+    outputs: int
+    task: Task
+    engine: str
+    bins: Bins
+    """Values with the same code are the same to the model."""
+
+    def codes(self, batch: Batch) -> Array:
+        return batch.shared("codes", lambda: self.bins.encode(batch.device, batch.values))
+
+    def points(self, feature: int, values: np.ndarray) -> np.ndarray:
+        """Values of a feature, in the form that `responses` and `on_grids` take."""
+        return self.bins.encode_column(feature, self.features[feature].blanked(values.copy()))
+
+    @abstractmethod
+    def responses(self, batch: Batch, response: Response, features: Sequence[int], points: Array) -> Array:
+        """Each row's response with one feature replaced, shaped (outputs, points + 1, padded rows).
+
+        Each feature has an equal share of `points` (points, padded rows). Last comes the row as it is.
+        """
+
+    @abstractmethod
+    def on_grids(self, grids: Sequence[Grid], response: Response) -> GridResponses: ...
+
+    @abstractmethod
+    def attribution(self, engine: str, wanted_pairs: np.ndarray | None = None) -> Attribution:
+        """With an (F, F) mask of pairs, their interactions too."""
+
+    @abstractmethod
+    def impurity(self) -> np.ndarray:
+        """Each feature's total decrease of impurity, or gain, at any scale."""

@@ -1,0 +1,61 @@
+"""XGBoost's own TreeSHAP, as an engine."""
+
+import threading
+from typing import Any
+
+import numpy as np
+import xgboost
+
+from gpuxai.data.batch import Batch
+from gpuxai.errors import InputError
+from gpuxai.kernels.device import Array
+
+_copying = threading.Lock()
+
+
+class XgboostShap:
+    engine = "xgboost"
+
+    def __init__(self, booster: xgboost.Booster, outputs: int, unit: str, wanted_pairs: np.ndarray | None) -> None:
+        self._booster, self._outputs, self.unit = booster, outputs, unit
+        self._copies: dict[str, xgboost.Booster] = {}
+        self._interacting = wanted_pairs is not None
+        self.pairs = np.zeros((0, 2), int) if wanted_pairs is None else np.argwhere(np.triu(wanted_pairs, 1))
+        try:
+            values = self._predict(np.full((1, booster.num_features()), np.nan, np.float32), "cpu")
+        except xgboost.core.XGBoostError as error:
+            reason = str(error).splitlines()[0]
+            raise InputError(
+                f'This XGBoost has no TreeSHAP for this model. Use engine="auto". It says: {reason}'
+            ) from None
+        self.base_values = values.reshape(outputs, -1)[:, -1].astype(np.float64)
+        self.row_bytes = 8 * values.size
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_copies": {}}
+
+    def __call__(self, batch: Batch) -> Array:
+        features = np.arange(len(batch.values))
+        values = self._predict(batch.values.T.astype(np.float32, order="C"), batch.device.name)
+        if self._interacting:
+            first, second = (np.concatenate([features, side]) for side in self.pairs.T)
+            values = values[:, :, first, second]
+        else:
+            values = values[:, :, :-1]
+        result = batch.device.empty((*values.shape[1:], len(values)), np.float32)
+        result[...] = batch.device.adopt(values).transpose(1, 2, 0)
+        return result
+
+    def _predict(self, rows: Array, device: str) -> np.ndarray:
+        matrix = xgboost.DMatrix(rows, feature_types=self._booster.feature_types, enable_categorical=True, nthread=1)
+        kind = "pred_interactions" if self._interacting else "pred_contribs"
+        return self._on(device).predict(matrix, validate_features=False, strict_shape=True, **{kind: True})
+
+    def _on(self, device: str) -> xgboost.Booster:
+        if device == "cuda" and not xgboost.build_info()["USE_CUDA"]:
+            raise InputError('This XGBoost is built without CUDA. Install one with it, or pass device="cpu".')
+        with _copying:
+            if device not in self._copies:
+                self._copies[device] = self._booster.copy()
+                self._copies[device].set_param({"device": device, "nthread": 1})  # the executor has the threads
+            return self._copies[device]
