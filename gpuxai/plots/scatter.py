@@ -1,0 +1,71 @@
+"""An effect against a feature's values, a dot for each row, coloured by another feature."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+
+from gpuxai.methods.points import WithRows
+from gpuxai.plots.colors import INK, MAIN, strongest
+from gpuxai.plots.dots import band_colors, draw_dots, is_ordinary, sample_note, thinned
+from gpuxai.plots.frame import legend, measure_axis, swatch, zero_line
+from gpuxai.plots.scales import MOST_LEVELS, Scale, Span, bulk_of, clipped_note, effect_span, within
+from gpuxai.plots.text import footnote
+
+Extremes = tuple[np.ndarray, np.ndarray]
+"""The feature's values and the effects, of rows that the result's sample may not hold."""
+
+
+def scatter(
+    ax: Axes,
+    result: WithRows,
+    feature: int,
+    effects: np.ndarray,
+    partner: int | None,
+    label: str,
+    extremes: Extremes | None = None,
+) -> None:
+    rows = thinned(effects[:, None])
+    data, y = result.data[rows, feature], effects[rows]
+    colors, entries = np.tile(to_rgba(MAIN), (len(rows), 1)), []
+    if partner is not None:
+        colors, entries = band_colors(result, partner, result.data[rows, partner])
+    colors[:, 3] = 0.75
+    if extremes is not None:
+        data, y = np.append(data, extremes[0]), np.append(y, extremes[1])
+        colors = np.vstack([colors, [to_rgba(INK)] * len(extremes[0])])
+        entries.append((swatch(INK, markersize=3), "extremes"))
+    scale, x, beyond = _placed(result, feature, data)
+    span = effect_span(y)
+    zero_line(ax)
+    across: Span = (-np.inf, np.inf)
+    draw_dots(ax, x[~beyond], y[~beyond], colors[~beyond], (across, span))
+    if scale.span and beyond.any():
+        draw_dots(ax, x[beyond], y[beyond], colors[beyond], (scale.span, span))
+    scale.apply(ax.xaxis)
+    measure_axis(ax.yaxis, label)
+    if partner is not None:
+        legend(ax, entries, result.feature_names[partner])
+    footnote(
+        ax,
+        sample_note(result, len(rows), extremes is not None or len(effects) == result.n_rows),
+        clipped_note(x[beyond], scale.span or across),
+        clipped_note(y, span, "effects"),
+    )
+
+
+def _placed(result: WithRows, feature: int, data: np.ndarray) -> tuple[Scale, np.ndarray, np.ndarray]:
+    """The feature's scale, each value's place on it, and whether that is beyond the scale's numbers."""
+    name, levels = result.feature_names[feature], result.levels[feature]
+    numeric = is_ordinary(result, feature, data) & (not levels)
+    distinct, slots, counts = np.unique(data[~numeric], return_inverse=True, return_counts=True)
+    kept = np.sort(strongest(counts, MOST_LEVELS))
+    labels = [None if np.isnan(value) else levels[int(value)] if levels else value for value in distinct[kept].tolist()]
+    slot_of = np.full(len(distinct), len(kept))
+    slot_of[kept] = np.arange(len(kept))
+    labels += [f"{len(distinct) - len(kept)} others"] * (len(kept) < len(distinct))
+
+    inside = numeric & within(data, bulk_of(data[numeric]))
+    scale = Scale.of_numbers(name, data[inside] if inside.any() else np.zeros(int(numeric.any())), labels)
+    x, jitter = data.copy(), np.random.default_rng(0).uniform(-0.3, 0.3, len(slots))
+    x[~numeric] = scale.slots[slot_of[slots]] + scale.step * jitter
+    return scale, x, numeric & ~inside

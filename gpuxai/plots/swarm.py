@@ -1,0 +1,41 @@
+"""Beeswarms: a row of dots for each feature, piled up where they are dense."""
+
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from gpuxai.plots.dots import draw_dots
+from gpuxai.plots.frame import zero_line
+from gpuxai.plots.scales import Span, effect_span
+
+PILES = 100
+
+
+class Swarm(NamedTuple):
+    row: int
+    values: np.ndarray
+    colors: np.ndarray
+
+
+def swarm_span(swarms: list[Swarm]) -> Span:
+    ends = np.array([(0, 0), *(effect_span(swarm.values) for swarm in swarms)])
+    return float(ends.min()), float(ends.max())
+
+
+def draw_swarms(ax: Axes, swarms: list[Swarm], span: Span) -> None:
+    zero_line(ax, upright=True)
+    for row, values, colors in swarms:
+        draw_dots(ax, values, row + _offsets(values, span), colors, (span, (-np.inf, np.inf)))
+    margin = 0.04 * (span[1] - span[0]) or 1
+    ax.set_xlim(span[0] - margin, span[1] + margin)
+
+
+def _offsets(values: np.ndarray, span: Span) -> np.ndarray:
+    """The dots of a pile go above and below the row in turn, so its height shows how many there are."""
+    piles = np.rint((values.clip(*span) - span[0]) / (span[1] - span[0] or 1) * PILES)
+    order = np.argsort(piles, kind="stable")
+    places = np.empty(len(values))
+    places[order] = np.arange(len(values)) - np.searchsorted(piles[order], piles[order])
+    layers = np.ceil(places / 2)
+    return 0.38 * layers * np.where(places % 2, 1, -1) / max(layers.max(), 4)

@@ -1,0 +1,1 @@
+"""The report: one page of plots, its tables, and a manifest."""
