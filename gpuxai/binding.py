@@ -134,8 +134,9 @@ def _classes(classes: tuple[Any, ...], given: Any, labels_in_y: Any) -> tuple[tu
         names = tuple(sorted(labels_in_y(None), key=str))
         if len(names) != len(classes):
             raise InputError(
-                f"y has the {len(names)} labels {listed(names)}, and the model has {len(classes)} classes, known only by "
-                "their codes. Mend the labels, or give them in the order of the codes with class_names or --class-names."
+                f"y has the {len(names)} labels {listed(names)}, and the model has {len(classes)} classes, "
+                "known only by their codes. Mend the labels, or give them in the order of the codes with "
+                "class_names or --class-names."
             )
     return names, [str(name) for name in names]
 

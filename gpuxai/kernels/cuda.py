@@ -50,7 +50,7 @@ class Cuda(Device):
 
 
 def _place(scratches: dict[int, Scratch]) -> tuple[dict[int, int], int, int]:
-    """Fill shared memory, smallest first. Gives the offsets there, in doubles, and a block's shared and global bytes."""
+    """Fill shared memory, smallest first. Gives offsets there, in doubles, and a block's shared and global bytes."""
     sizes = {i: scratch.cells * np.dtype(scratch.dtype).itemsize * BLOCK for i, scratch in scratches.items()}
     offsets, used = {}, 0
     for i in sorted(sizes, key=sizes.__getitem__):

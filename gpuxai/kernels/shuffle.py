@@ -65,7 +65,7 @@ class Shuffles:
     def __init__(self, counts: list[np.ndarray], repeats: int, seed: int) -> None:
         self.rows = int(counts[0].sum())
         self.features, self.repeats = len(counts), repeats
-        self._side = math.isqrt(self.rows - 1) + 1
+        self._side = (math.isqrt(self.rows - 1) | 1) + 1  # an odd base would give even permutations only
         self._rounds = 6 if self.rows > 4096 else 24  # small digits mix slowly
         seeds = [np.random.SeedSequence([seed, feature]) for feature in range(self.features)]
         self._tables = Tables(

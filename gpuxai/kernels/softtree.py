@@ -26,7 +26,7 @@ from gpuxai.kernels.tour import DOWN, ECHO, ECHO_SLOT, FEATURE, HERE, LEFT, OP, 
 
 TREE = 7
 FIRST_STEP, LAST_STEP, OUTPUT, POINTS, FACTORS, DISAGREEING, STRIDE = range(TREE)
-"""A tree's ints. A step's factors start at FACTORS + STRIDE × its place in the tree, and −1 / (1 − t) at DISAGREEING."""
+"""A tree's ints. Its steps' factors lie STRIDE apart from FACTORS on, and −1 / (1 − t) at DISAGREEING."""
 
 LEFT_SHARE, RIGHT_SHARE, GAPS = range(3)
 """A step's factors. After the `width` gaps between its children's rightmost leaves come s and w·s′ at

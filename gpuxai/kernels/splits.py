@@ -21,7 +21,7 @@ MISSING_LEFT, MISSING_RIGHT, ONE_WORD, MANY_WORDS = 0, 2**31 - 1, -1, -2
 @vectorized
 def goes_left(code: Lanes, rule: int, operand: int, bitsets: Table) -> Mask:
     if rule >= 0:
-        return as_int32(as_uint32(code) + rule) < operand
+        return as_int32(as_uint32(code) + as_uint32(rule)) < operand
     if rule == ONE_WORD:
         return has_bit(operand, code)
     return has_bit(bitsets[operand + (code >> 5)], code & 31)

@@ -1,5 +1,6 @@
 """XGBoost's own TreeSHAP, as an engine."""
 
+import json
 import threading
 from typing import Any
 
@@ -47,15 +48,21 @@ class XgboostShap:
         return result
 
     def _predict(self, rows: Array, device: str) -> np.ndarray:
+        booster = self._on(device)
         matrix = xgboost.DMatrix(rows, feature_types=self._booster.feature_types, enable_categorical=True, nthread=1)
         kind = "pred_interactions" if self._interacting else "pred_contribs"
-        return self._on(device).predict(matrix, validate_features=False, strict_shape=True, **{kind: True})
+        return booster.predict(matrix, validate_features=False, strict_shape=True, **{kind: True})
 
     def _on(self, device: str) -> xgboost.Booster:
-        if device == "cuda" and not xgboost.build_info()["USE_CUDA"]:
-            raise InputError('This XGBoost is built without CUDA. Install one with it, or pass device="cpu".')
         with _copying:
             if device not in self._copies:
-                self._copies[device] = self._booster.copy()
-                self._copies[device].set_param({"device": device, "nthread": 1})  # the executor has the threads
+                booster = self._booster.copy()
+                booster.set_param({"device": device, "nthread": 1})  # the executor has the threads
+                # XGBoost only warns when it falls back to the CPU.
+                if not json.loads(booster.save_config())["learner"]["generic_param"]["device"].startswith(device):
+                    raise InputError(
+                        "This XGBoost cannot use the GPU. Install a build for this CUDA (xgboost-cu12 for CUDA 12), "
+                        'or pass engine="auto" or device="cpu".'
+                    )
+                self._copies[device] = booster
             return self._copies[device]

@@ -1,0 +1,104 @@
+"""The `gpuxai` command. It exits with 0 on success, and with 2 and one message on bad input."""
+
+import argparse
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import gpuxai
+
+if TYPE_CHECKING:
+    from gpuxai.explainer import Explainer
+
+BAD_INPUT, INTERRUPTED = 2, 130
+CONNECT_SECONDS = 10
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        print(f"Wrote {arguments.run(arguments)}")
+    except gpuxai.InputError as error:
+        print(f"gpuxai: error: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("gpuxai: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="gpuxai", description=gpuxai.__doc__)
+    parser.add_argument("--version", action="version", version=f"gpuxai {gpuxai.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="command")
+
+    demo = commands.add_parser("demo", help="train a model on made-up credit records and write its report")
+    demo.add_argument("--rows", type=int, default=50_000, metavar="N", help="records to explain (default: 50000)")
+    demo.add_argument("--out", type=Path, default=Path("demo"), metavar="DIR", help="the folder (default: demo)")
+    demo.set_defaults(run=_demo)
+
+    report = commands.add_parser("report", help="explain a model with every method, as a page and its tables")
+    _add_inputs(report)
+    report.add_argument("--target", nargs="+", metavar="COLUMN", help="the true outcome, for permutation importance")
+    report.add_argument("--scoring", metavar="NAME", help="a scorer's name in scikit-learn (default: accuracy or r2)")
+    report.add_argument("--repeats", type=int, default=5, metavar="N", help="shuffles of each column (default: 5)")
+    report.set_defaults(run=_report)
+    return parser
+
+
+def _add_inputs(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--model", required=True, metavar="FILE", help="a model in its library's own format, or a pickle")
+    add("--data", required=True, metavar="PATH", help="a Parquet or CSV file, a folder of them, or a quoted glob")
+    add("--out", required=True, type=Path, metavar="DIR", help="the folder to write")
+    add("--allow-pickle", action="store_true", help="load a pickle or joblib file, which runs its code")
+    add("--class-names", nargs="+", metavar="LABEL", help="labels in the order of the model's codes (default: sorted)")
+    add("--weights", metavar="COLUMN", help="each row's weight")
+    add("--max-rows", type=int, metavar="N", help="explain a seeded sample of this many rows (default: all)")
+    add("--seed", type=int, default=0, metavar="N", help="for shuffles and samples (default: 0)")
+    add("--device", choices=["auto", "cpu", "cuda"], default="auto", help="default: a GPU where there is one")
+    add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
+    add("--sep", metavar="CHARACTER", help="a CSV file's separator, or 'tab' (default: from its header)")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="a CSV file's decimal mark (default: from its numbers)")
+    add("--encoding", default="utf-8", metavar="NAME", help="a CSV file's encoding (default: utf-8)")
+
+
+def _demo(arguments: argparse.Namespace) -> Path:
+    from gpuxai.demo import run_demo
+
+    return run_demo(arguments.rows, arguments.out)
+
+
+def _report(arguments: argparse.Namespace) -> Path:
+    targets = arguments.target or [None]
+    with _explainer(arguments, targets[0] if len(targets) == 1 else targets) as explainer:
+        return explainer.report(arguments.out, scoring=arguments.scoring, n_repeats=arguments.repeats)
+
+
+@contextmanager
+def _explainer(arguments: argparse.Namespace, target: Any) -> Iterator["Explainer"]:
+    separator = "\t" if arguments.sep in ("tab", r"\t") else arguments.sep
+    with ExitStack() as stack:
+        yield gpuxai.Explainer(
+            arguments.model,
+            gpuxai.Csv(arguments.data, separator, arguments.encoding, arguments.decimal),
+            target,
+            sample_weight=arguments.weights,
+            device=arguments.device,
+            client=stack.enter_context(_connect(arguments.scheduler)) if arguments.scheduler else None,
+            random_state=arguments.seed,
+            class_names=arguments.class_names,
+            max_rows=arguments.max_rows,
+            allow_pickle=arguments.allow_pickle,
+        )
+
+
+def _connect(address: str) -> Any:
+    from distributed import Client
+
+    try:
+        return Client(address, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise gpuxai.InputError(f"No Dask scheduler answers at {address!r}: {error}") from None
