@@ -91,7 +91,7 @@ def band_colors(result: WithRows, feature: int, data: np.ndarray) -> tuple[np.nd
         entries = [(swatch(color), level_label(levels[int(distinct[at])])) for at, color in own.items()]
         entries += [(swatch(RARE), f"{len(distinct) - len(own)} others")] * (len(own) < len(distinct))
     else:
-        middles = (np.cumsum(counts) - counts / 2) * BANDS // max(counts.sum(), 1)
+        middles = (np.cumsum(counts) - counts / 2) * BANDS // max(len(places), 1)
         found, bands = np.unique(distinct if len(distinct) <= BANDS else middles, return_inverse=True)
         shades = ramp(np.linspace(0, 1, len(found)))
         colors[ordinary] = shades[bands[places]]

@@ -15,7 +15,7 @@ from gpuxai.methods.dependence import IndividualCurves, PartialDependence
 from gpuxai.methods.result import Result
 from gpuxai.plots.colors import GREY, INK, MAIN, series_colors, strongest
 from gpuxai.plots.frame import axes_for, color_bar, legend, measure_axis, panel_axes, swatch, zero_line
-from gpuxai.plots.scales import MOST_LEVELS, Scale, clipped_note, effect_span, fences, within
+from gpuxai.plots.scales import MOST_LEVELS, Scale, bulk_of, clipped_note, effect_span, fences, within
 from gpuxai.plots.text import footnote, output_unit, share_shown
 
 COLUMNS = 3
@@ -87,7 +87,7 @@ def _side(result: Curve, effect: np.ndarray, axis: int) -> _Side:
         return _Side(scale, kept, scale.slots[: len(kept)], note)
     grid = grid.astype(float)
     kept = np.argsort(grid, kind="stable")
-    steps, inside = np.diff(grid[kept]), within(grid[kept], fences(result.rug[axis]))
+    steps, inside = np.diff(grid[kept]), within(grid[kept], bulk_of(grid, fences(result.rug[axis])))
     # Even steps were chosen to be seen. Only a grid that follows the data can follow it out to an outlier.
     if inside.sum() > 1 and not np.allclose(steps, steps[0], atol=0):
         kept = kept[inside]

@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from gpuxai.errors import InputError
 from gpuxai.methods.arguments import whole_number
 from gpuxai.plots.colors import FAINT, GREY, MUTED, strongest
-from gpuxai.plots.text import label_axis, label_ticks, literal, number, shortened, wrapped
+from gpuxai.plots.text import label_axis, label_ticks, literal, number, shortened_apart, wrapped
 
 PANEL = (6.0, 4.0)
 KEY_INCHES = 1.1
@@ -51,7 +51,7 @@ def list_size(rows: int, row_inches: float = 0.28) -> tuple[float, float]:
 
 def name_rows(ax: Axes, names: Sequence[object]) -> None:
     """A row for each name, the first on top."""
-    label_ticks(ax.yaxis, range(len(names)), [shortened(name) for name in names])
+    label_ticks(ax.yaxis, range(len(names)), shortened_apart(names))
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)

@@ -73,4 +73,4 @@ def _write_values(ax: Axes, values: np.ndarray, ends: np.ndarray) -> None:
         ax.annotate(text, (end, row), (4, 0), textcoords="offset points", va="center", fontsize="small", color=MUTED)
     least, most = ax.dataLim.intervalx
     reach = most - least or 1
-    ax.set_xlim(least - 0.02 * reach * (least < 0), most + 0.16 * reach)
+    ax.set_xlim(least - 0.02 * reach * (least < 0), most + 0.18 * reach)

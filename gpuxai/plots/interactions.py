@@ -22,7 +22,7 @@ from gpuxai.plots.text import (
     literal,
     output_unit,
     share_shown,
-    shortened,
+    shortened_apart,
     wrapped,
 )
 
@@ -49,7 +49,7 @@ def matrix(result: InteractionRows, ax: Any, output: Hashable | None, max_featur
         ax.text(column, row, f"{value:.{decimals}f}", ha="center", va="center", fontsize="x-small", color=color)
     names = [result.feature_names[feature] for feature in top]
     name_rows(ax, names)
-    label_ticks(ax.xaxis, range(count), [shortened(name) for name in names], slanted=True)
+    label_ticks(ax.xaxis, range(count), shortened_apart(names), slant=40 if count <= MOST_NUMBERED else 90)
     ax.spines["bottom"].set_visible(False)
     unit = f"{result.unit}, summed over {outputs} outputs" if at is None else output_unit(result, at)
     color_bar(ax, image, f"mean |interaction value|\n({unit})")

@@ -9,9 +9,10 @@ from matplotlib.ticker import MaxNLocator
 
 from gpuxai.plots.colors import GREY
 from gpuxai.plots.frame import number_ticks
-from gpuxai.plots.text import label_axis, label_ticks, level_label, number, shortened, wrapped
+from gpuxai.plots.text import label_axis, label_ticks, level_label, number, shortened_apart, wrapped
 
 MOST_LEVELS = 20
+LEAST_ROOM = 0.35
 Span = tuple[float, float]
 
 
@@ -31,14 +32,15 @@ def within(values: np.ndarray, span: Span) -> np.ndarray:
     return (values >= span[0]) & (values <= span[1])
 
 
-def bulk_of(values: np.ndarray) -> Span:
-    """The span of a feature's values without its outliers."""
-    return span_of(values[within(values, fences(values))])
+def bulk_of(values: np.ndarray, bounds: Span) -> Span:
+    """The span of the values within the bounds, or of them all if the outliers would still leave the rest room."""
+    inside, whole = span_of(values[within(values, bounds)]), span_of(values)
+    return inside if inside[1] - inside[0] < LEAST_ROOM * (whole[1] - whole[0]) else whole
 
 
 def effect_span(values: np.ndarray) -> Span:
-    """The same for effects, whose tails are of interest, so that only those far out are left off."""
-    return span_of(values[within(values, fences(values, 0.005, 3))])
+    """The tails of effects are of interest, so only those far out are left off."""
+    return bulk_of(values, fences(values, 0.005, 2))
 
 
 def clipped_note(values: np.ndarray, span: Span, what: str = "values") -> str:
@@ -82,22 +84,23 @@ class Scale:
     def apply(self, axis: Any) -> None:
         across = axis.axis_name == "x"
         label_axis(axis, wrapped(self.name, 40 if across else 28))
-        labels, slots = [shortened(level_label(label), 22) for label in self.labels], self.slots
-        slanted = across and max(map(len, labels), default=0) > (8 if self.span else 40 / max(len(labels), 1))
+        labels, slots = shortened_apart([*map(level_label, self.labels)]), self.slots
+        crowded = len(labels) * max(map(len, labels), default=0) > (8 if self.span else 36)
+        slant = (90 if len(labels) > 12 else 40) if across and crowded else 0
         limits = [-0.5, max(len(labels), 1) - 0.5]
         if self.span is None:
-            label_ticks(axis, slots, labels, slanted)
+            label_ticks(axis, slots, labels, slant)
         else:
             low, high = self.span
-            limits = [low - 0.04 * self.width, high + 0.04 * self.width]
+            limits = [low - 0.06 * self.width, high + 0.06 * self.width]
             if labels or self.whole or low == high:
                 locator = MaxNLocator(max(5 - len(labels), 2), steps=[1, 2, 5, 10], integer=self.whole)
                 ticks = np.asarray(locator.tick_values(low, high) if low < high else [low])
                 ticks = ticks[within(ticks, (limits[0], limits[1]))]
-                label_ticks(axis, [*ticks, *slots], [*map(number, ticks), *labels], slanted or len(labels) > 2)
+                label_ticks(axis, [*ticks, *slots], [*map(number, ticks), *labels], slant)
             else:
                 number_ticks(axis)
             if labels:
-                axis.axes.axvline(high + 0.45 * self.step, color=GREY, linewidth=0.8, linestyle=":")
+                axis.axes.axvline(high + 0.5 * self.step, color=GREY, linewidth=0.8, linestyle=":")
                 limits[1] = slots[-1] + 0.6 * self.step
         (axis.axes.set_xlim if across else axis.axes.set_ylim)(*limits)

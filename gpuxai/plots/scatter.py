@@ -8,7 +8,7 @@ from gpuxai.methods.points import WithRows
 from gpuxai.plots.colors import INK, MAIN, strongest
 from gpuxai.plots.dots import band_colors, draw_dots, is_ordinary, sample_note, thinned
 from gpuxai.plots.frame import legend, measure_axis, swatch, zero_line
-from gpuxai.plots.scales import MOST_LEVELS, Scale, Span, bulk_of, clipped_note, effect_span, within
+from gpuxai.plots.scales import MOST_LEVELS, Scale, Span, bulk_of, clipped_note, effect_span, fences, within
 from gpuxai.plots.text import footnote
 
 Extremes = tuple[np.ndarray, np.ndarray]
@@ -26,7 +26,8 @@ def scatter(
 ) -> None:
     rows = thinned(effects[:, None])
     data, y = result.data[rows, feature], effects[rows]
-    colors, entries = np.tile(to_rgba(MAIN), (len(rows), 1)), []
+    colors = np.tile(to_rgba(MAIN), (len(rows), 1))
+    entries: list[tuple[object, str]] = []
     if partner is not None:
         colors, entries = band_colors(result, partner, result.data[rows, partner])
     colors[:, 3] = 0.75
@@ -40,7 +41,10 @@ def scatter(
     across: Span = (-np.inf, np.inf)
     draw_dots(ax, x[~beyond], y[~beyond], colors[~beyond], (across, span))
     if scale.span and beyond.any():
-        draw_dots(ax, x[beyond], y[beyond], colors[beyond], (scale.span, span))
+        # A little outside the span, so that the triangles stand clear of the dots.
+        edges = scale.span[0] - 0.035 * scale.width, scale.span[1] + 0.035 * scale.width
+        outside = np.where(x[beyond] > scale.span[1], np.inf, -np.inf)
+        draw_dots(ax, outside, y[beyond], colors[beyond], (edges, span))
     scale.apply(ax.xaxis)
     measure_axis(ax.yaxis, label)
     if partner is not None:
@@ -64,7 +68,7 @@ def _placed(result: WithRows, feature: int, data: np.ndarray) -> tuple[Scale, np
     slot_of[kept] = np.arange(len(kept))
     labels += [f"{len(distinct) - len(kept)} others"] * (len(kept) < len(distinct))
 
-    inside = numeric & within(data, bulk_of(data[numeric]))
+    inside = numeric & within(data, bulk_of(data[numeric], fences(data[numeric])))
     scale = Scale.of_numbers(name, data[inside] if inside.any() else np.zeros(int(numeric.any())), labels)
     x, jitter = data.copy(), np.random.default_rng(0).uniform(-0.3, 0.3, len(slots))
     x[~numeric] = scale.slots[slot_of[slots]] + scale.step * jitter

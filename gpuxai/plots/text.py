@@ -1,8 +1,10 @@
 """Names and numbers as plots show them. A user's text stays text: never mathematics, never TeX."""
 
 import math
+import os
 import textwrap
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -53,6 +55,17 @@ def shortened(name: object, width: int = 32) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
 
 
+def shortened_apart(names: Sequence[object], width: int = 32) -> list[str]:
+    """Names that would be cut to the same label are shown from just before the place where they differ."""
+    labels = [shortened(name, width) for name in names]
+    for label, count in Counter(labels).items():
+        alike = {at: str(names[at]) for at, own in enumerate(labels) if own == label} if count > 1 else {}
+        if start := max(len(os.path.commonprefix(list(alike.values()))) - width // 4, 0):
+            for at, name in alike.items():
+                labels[at] = shortened(f"…{name[start:]}", width)
+    return labels
+
+
 def wrapped(name: object, width: int, lines: int = 2) -> str:
     """On a few lines, broken after an underscore if there is no space."""
     text = shortened(name, width * lines)
@@ -84,16 +97,25 @@ def level_label(level: object) -> str:
 def output_unit(result: Result, output: int | None) -> str:
     """The unit, with the class or target that it is of: "probability of Good"."""
     name = result.unit if output is None else result.output_names[output]
-    return result.unit if name in (result.unit, "prediction") else f"{result.unit} of {shortened(name, 22)}"
+    if name in (result.unit, "prediction"):
+        return result.unit
+    # "probability of 1" would read as a number.
+    return f"{result.unit} of {'class ' * name.isdigit()}{shortened(name, 22)}"
 
 
 def label_axis(axis: Axis, text: str) -> None:
     axis.set_label_text(text, **literal(text))
 
 
-def label_ticks(axis: Axis, places: Any, labels: Sequence[str], slanted: bool = False) -> None:
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    axis.set_ticks(places, labels, **literal(*labels), **slant)
+def label_ticks(axis: Axis, places: Any, labels: Sequence[str], slant: int = 0) -> None:
+    """`slant` is in degrees."""
+    turned: dict[str, Any] = {
+        "rotation": slant,
+        "ha": "right",
+        "va": "center_baseline" if slant == 90 else "top",
+        "rotation_mode": "anchor",
+    }
+    axis.set_ticks(places, labels, **literal(*labels), **(turned if slant else {}))
 
 
 def footnote(ax: Axes, *lines: str) -> None:

@@ -8,17 +8,17 @@ from contextlib import AbstractContextManager
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
 from gpuxai.report.markup import Html, tag
+from gpuxai.report.renderer import OutlineRenderer
 
 DPI, PAGE_DPI = 144, 96
 PANEL = (2.6, 2.0)
 LEFT, BOTTOM, RIGHT, TOP, GAP = 3.4, 2.8, 1.9, 0.9, 0.14
 """Inches around the axes, enough for the longest labels. Cropping what is blank is far cheaper than a layout engine."""
-STYLE = {"font.size": 8.5, "axes.titley": 1.0, "axes.linewidth": 0.6}
+STYLE = {"font.size": 8.5, "axes.titley": 1.0, "axes.linewidth": 0.6, "text.hinting": "no_hinting"}
 WHITE = 0xFFFFFFFF
 
 
@@ -53,17 +53,18 @@ class Easel:
 class _Sheet:
     def __init__(self, size: tuple[float, float], columns: int) -> None:
         width, height = LEFT + columns * (size[0] + GAP) + RIGHT, BOTTOM + size[1] + TOP
-        self._canvas = FigureCanvasAgg(Figure((width, height), DPI))
+        self._figure = Figure((width, height), DPI)
+        self._renderer = OutlineRenderer(int(width * DPI), int(height * DPI), DPI)
         lefts = LEFT + np.arange(columns) * (size[0] + GAP)
         self._places = [(left / width, BOTTOM / height, size[0] / width, size[1] / height) for left in lefts]
-        self.axes = [self._canvas.figure.add_axes(place) for place in self._places]
+        self.axes = [self._figure.add_axes(place) for place in self._places]
 
     def draw(self, plot: Callable[..., object]) -> Image.Image:
         plot(ax=self.axes)
         for ax, place in zip(self.axes, self._places, strict=True):
             ax.set_position(place)  # a plot shrinks its axes to make room for a key, and here there is room
-        self._canvas.draw()
-        return _cropped(np.asarray(self._canvas.buffer_rgba()))
+        self._figure.draw(self._renderer)
+        return _cropped(np.asarray(self._renderer.buffer_rgba()))
 
 
 def _wipe(ax: Axes) -> None:
@@ -71,7 +72,7 @@ def _wipe(ax: Axes) -> None:
     for artist in [*ax.lines, *ax.collections, *ax.texts, *filter(None, [ax.get_legend()])]:
         artist.remove()
     for tick in ax.xaxis.majorTicks:
-        tick.label1.set(rotation=0, ha="center", rotation_mode="default")
+        tick.label1.set(rotation=0, ha="center", va="top", rotation_mode="default")
     ax.set_ymargin(matplotlib.rcParams["axes.ymargin"])
     ax.set_ylim(0, 1, auto=True)
     ax.relim()

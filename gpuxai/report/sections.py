@@ -11,7 +11,7 @@ import pandas as pd
 from gpuxai.plots.colors import SERIES, strongest
 from gpuxai.report.evidence import PAIRS, Evidence
 from gpuxai.report.markup import Html, joined, table, tag
-from gpuxai.report.pictures import PANEL, Easel
+from gpuxai.report.pictures import Easel
 from gpuxai.report.tables import Tables, table_path
 
 # These bound the page's size, and the time that it takes to draw.
@@ -77,7 +77,9 @@ def _model_and_data(material: Material) -> Iterator[Html]:
     evidence = material.evidence
     yield material.table("summary", "What was explained.")
     if evidence.class_names:
-        explained = f" The plots explain {evidence.class_names[-1]}." * (evidence.study.model.task.kind == "binary")
+        explained = f" The plots are of class {evidence.class_names[-1]}." * (
+            evidence.study.model.task.kind == "binary"
+        )
         yield material.table("classes", f"The classes, in the model's order.{explained}")
     else:
         yield tag("p", f"The model predicts: {', '.join(evidence.study.output_names)}.")
@@ -167,7 +169,7 @@ def _interactions(material: Material) -> Iterator[Html]:
         figures = [by_output(partial(summary.plot_pair, *ordered), f"Interaction of {title}")]
         note = Html()
         if (maps := evidence.pair_dependence) and pair in maps:
-            figures.append(by_output(maps[pair].plot, f"2-way PDP of {title}", size=PANEL))
+            figures.append(by_output(maps[pair].plot, f"2-way PDP of {title}", size=(2.6, 2.4)))
             note = tag("p", f"The 2-way PDP is of {maps.n_rows:,} rows. ", material.files("partial_dependence_pairs"))
         yield tag("article", tag("h3", title), _row(*figures), note)
 

@@ -1,0 +1,274 @@
+"""What the plots draw is read back from the axes, and compared with the results' numbers."""
+
+import dataclasses
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from sklearn.tree import DecisionTreeRegressor
+
+import gpuxai
+from gpuxai.datasets import CLASSES, TARGET, make_credit
+
+RATE, DEBT, HISTORY, PAYS = "Interest_Rate", "Outstanding_Debt", "Credit_History_Age", "Payment_of_Min_Amount"
+FEATURES = [RATE, DEBT, HISTORY, PAYS, "Housing", "Age"]
+GOOD = CLASSES.index("Good")
+
+
+def explain(X, y, **options):
+    model = xgboost.XGBClassifier(n_estimators=8, max_depth=3, enable_categorical=True, n_jobs=1).fit(X, y)
+    return gpuxai.Explainer(model, X, y, **options)
+
+
+@pytest.fixture(scope="module")
+def credit():
+    records = make_credit(8000)
+    records.loc[::50, "Age"] = -500
+    return explain(records[FEATURES], records[TARGET].cat.codes, class_names=CLASSES, special_values={"Age": [-500]})
+
+
+@pytest.fixture
+def ax():
+    return Figure().add_subplot()
+
+
+def row_of_axes(count):
+    return Figure().subplots(1, count)
+
+
+def texts(ax):
+    return "\n".join(text.get_text() for text in ax.figure.findobj(Text))
+
+
+def ticks(axis):
+    return [label.get_text() for label in axis.get_ticklabels()]
+
+
+def dots(ax):
+    return np.concatenate([np.asarray(collection.get_offsets()) for collection in ax.collections])
+
+
+def marked(ax, marker):
+    return [line for line in ax.lines if line.get_marker() == marker]
+
+
+def test_impurity_bars_are_the_greatest_importances_from_the_top(credit, ax):
+    result = credit.impurity_importance()
+    assert result.plot(ax=ax, max_features=3) is ax
+    order = np.argsort(-result.importances)[:3]
+    assert ticks(ax.yaxis) == [FEATURES[at] for at in order] and ax.yaxis_inverted()
+    np.testing.assert_allclose([bar.get_width() for bar in ax.patches], result.importances[order])
+    assert "3 of 6 features" in texts(ax)
+
+
+def test_permutation_bars_show_the_mean_the_interval_and_each_repeat(credit, ax):
+    result = credit.permutation_importance(n_repeats=3)
+    result.plot(ax=ax)
+    order, (intervals, repeats) = [FEATURES.index(name) for name in ticks(ax.yaxis)], ax.collections
+    np.testing.assert_allclose([bar.get_width() for bar in ax.patches], result.importances_mean[order])
+    np.testing.assert_allclose(np.array(intervals.get_segments())[..., 0], result.interval[order])
+    np.testing.assert_allclose(repeats.get_offsets()[:, 0], result.importances[order].ravel())
+
+
+def test_shap_bars_stack_the_classes(credit, ax):
+    result = credit.shap_summary()
+    result.plot_importance(ax=ax)
+    order = [FEATURES.index(name) for name in ticks(ax.yaxis)]
+    np.testing.assert_allclose([bar.get_width() for bar in ax.patches], result.mean_abs[order].T.ravel())
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == list(CLASSES)
+
+
+@pytest.mark.parametrize("method", ["shap_values", "shap_summary"])
+def test_beeswarm_thins_the_rows_and_keeps_the_extremes_of_all(credit, ax, method):
+    every = credit.shap_values().values[..., GOOD]
+    getattr(credit, method)().plot(ax=ax, output="Good")
+    x, y = dots(ax).T
+    for row, name in enumerate(ticks(ax.yaxis)):
+        drawn, values = x[np.rint(y) == row], every[:, FEATURES.index(name)]
+        assert len(drawn) < len(values) / 3 and np.isin(drawn, values).all()
+        assert (drawn.min(), drawn.max()) == (values.min(), values.max())
+    assert "of 8,000 rows" in texts(ax) and ax.get_xlabel() == "SHAP value (log-odds of Good)"
+
+
+def test_a_far_shap_value_is_marked_and_does_not_flatten_the_beeswarm(credit, ax):
+    result = credit.shap_values()
+    values = result.values.copy()
+    values[7777, 0, -1] = 900
+    dataclasses.replace(result, values=values).plot(ax=ax)
+    assert ax.get_xlim()[1] < 10 and "clipped: values reach 900" in texts(ax)
+
+
+def test_shap_dependence_draws_true_points_and_the_tails_that_the_sample_missed(credit, ax):
+    summary, every, at = credit.shap_summary(), credit.shap_values(), FEATURES.index(RATE)
+    tails = summary.tails.values.copy()
+    tails[1, at, GOOD] += 0.125
+    summary = dataclasses.replace(summary, tails=summary.tails._replace(values=tails))
+    summary.plot_dependence(RATE, ax=ax, output="Good")
+    true = set(zip(every.data[:, at].tolist(), every.values[:, at, GOOD].tolist(), strict=True))
+    assert set(map(tuple, dots(ax))) - true == {(summary.tails.data[1, at, GOOD], float(tails[1, at, GOOD]))}
+    assert ax.get_legend().get_title().get_text().replace("\n", "") == FEATURES[summary.partners[at, GOOD]]
+
+
+def test_shap_dependence_names_categories_and_keeps_sentinels_off_the_scale(credit, ax):
+    credit.shap_summary().plot_dependence("Age", ax=ax, color="Housing")
+    assert ticks(ax.xaxis)[-1] == "-500" and ax.get_xlim()[0] > 0
+    assert {"Owned", "Mortgage", "Rented"} < {text.get_text() for text in ax.get_legend().get_texts()}
+
+
+def test_interaction_matrix_keeps_the_main_effects_off_its_colour_scale(credit, ax):
+    result = credit.shap_interaction_summary()
+    result.plot(ax=ax)
+    order = [FEATURES.index(name) for name in ticks(ax.yaxis)]
+    expected = result.mean_abs.sum(axis=2)[np.ix_(order, order)] * (1 - np.eye(len(order)))
+    np.testing.assert_allclose(ax.images[0].get_array().filled(0), expected)
+    assert ax.images[0].get_clim() == (0, expected.max())
+
+
+def test_interaction_grid_has_each_cell_in_its_place(credit):
+    result = credit.shap_interaction_summary()
+    axes = result.plot_grid(ax=row_of_axes(3), output="Good", max_features=3)
+    names = ticks(axes[0].yaxis)
+    for column, own in enumerate(axes):
+        x, y = dots(own).T
+        for row, name in enumerate(names):
+            expected = result.pair_values(name, names[column])[:, GOOD]
+            np.testing.assert_array_equal(np.sort(x[np.rint(y) == row]), np.sort(expected))
+
+
+def test_pair_plot_colours_each_dot_by_the_second_feature(credit, ax):
+    result = credit.shap_interaction_summary(pairs=[(RATE, PAYS)])
+    result.plot_pair(RATE, PAYS, ax=ax, output="Good")
+    key, (drawn,) = ax.get_legend(), ax.collections
+    assert [text.get_text() for text in key.get_texts()] == ["No", "Yes"]
+    yes = (drawn.get_facecolors()[:, :3] == matplotlib.colors.to_rgb(key.legend_handles[1].get_color())).all(axis=1)
+    expected = result.pair_values(RATE, PAYS)[result.data[:, FEATURES.index(PAYS)] == 1, GOOD]
+    np.testing.assert_array_equal(np.sort(drawn.get_offsets()[yes, 1]), np.sort(expected))
+
+
+def test_partial_dependence_has_a_line_for_each_class_and_missing_beside_it(credit, ax):
+    result = credit.partial_dependence(HISTORY)[HISTORY]
+    result.plot(ax=ax)
+    np.testing.assert_array_equal([line.get_ydata() for line in marked(ax, "")], result.average)
+    np.testing.assert_array_equal([line.get_ydata()[0] for line in marked(ax, "D")], result.missing)
+    assert marked(ax, "D")[0].get_xdata()[0] > result.grid_values[0][-1] and ticks(ax.xaxis)[-1] == "missing"
+    assert ax.get_xlabel() == HISTORY and "probability" in ax.get_ylabel()
+
+
+def test_partial_dependence_of_a_category_is_by_label(credit, ax):
+    result = credit.partial_dependence("Housing", response="raw")["Housing"]
+    result.plot(ax=ax, output="Good")
+    assert ticks(ax.xaxis) == list(result.grid_values[0]) and "log-odds of Good" in ax.get_ylabel()
+    np.testing.assert_array_equal(ax.lines[0].get_ydata(), result.average[GOOD])
+
+
+@pytest.mark.parametrize(
+    ("pair", "across"), [((RATE, DEBT), RATE), ((DEBT, PAYS), DEBT), ((PAYS, DEBT), DEBT), ((PAYS, "Housing"), PAYS)]
+)
+def test_two_features_make_a_map(credit, ax, pair, across):
+    result = credit.partial_dependence([pair], grid_resolution=7)[pair]
+    result.plot(ax=ax, output="Good")
+    expected = result.average[GOOD].T if pair[0] == across else result.average[GOOD]
+    np.testing.assert_array_equal(ax.collections[0].get_array(), expected)
+    assert ax.get_xlabel() == across and "probability of Good" in texts(ax)
+
+
+def test_ice_draws_some_of_the_curves_and_says_so(credit, ax):
+    result = credit.ice(DEBT, n_curves=50)[DEBT]
+    result.plot(ax=ax, output="Good", max_curves=10)
+    curves = np.array(ax.collections[0].get_segments())[..., 1]
+    assert len(curves) == 10 and all((result.individual[GOOD] == curve).all(axis=1).any() for curve in curves)
+    np.testing.assert_array_equal(ax.lines[0].get_ydata(), result.average[GOOD])
+    assert "10 of 8,000 rows" in texts(ax)
+
+
+def test_ale_stops_before_an_outlier_and_has_a_rug(ax):
+    x = np.append(np.linspace(0, 30, 999), 5789)
+    result = explain(pd.DataFrame({"rate": x}), x > 12).ale()["rate"]
+    result.plot(ax=ax)
+    np.testing.assert_array_equal(marked(ax, "")[0].get_ydata(), result.effect[0, :-1])
+    np.testing.assert_array_equal(
+        marked(ax, "|")[0].get_xdata(), result.rug[0][result.rug[0] <= result.grid_values[0][-2]]
+    )
+    assert ax.get_xlim()[1] < 35 and len(marked(ax, ">")) == 1 and "clipped: values reach 5789" in texts(ax)
+
+
+def test_bad_arguments_are_named(credit, ax):
+    with pytest.raises(gpuxai.InputError, match="one feature or two"):
+        credit.partial_dependence([(RATE, DEBT, PAYS)], grid_resolution=3).plot(ax=ax)
+    with pytest.raises(gpuxai.InputError, match="needs 2 Matplotlib axes"):
+        credit.ale([RATE, DEBT]).plot(ax=ax)
+    with pytest.raises(gpuxai.InputError, match="max_features"):
+        credit.impurity_importance().plot(ax=ax, max_features=0)
+
+
+def test_without_axes_a_pyplot_figure_is_made_and_no_style_changes(credit):
+    from matplotlib import pyplot
+
+    pyplot.switch_backend("agg")
+    before = dict(matplotlib.rcParams)
+    axes = credit.ale().plot(output="Bad")
+    assert [own.get_xlabel() for own in axes] == [RATE, DEBT, HISTORY, "Age"] and axes[0].figure is pyplot.gcf()
+    pyplot.close(axes[0].figure)
+    assert dict(matplotlib.rcParams) == before
+
+
+def draw_everything(explainer):
+    """Renders every plot, and returns all the text on them."""
+    first, last = explainer.feature_names[0], explainer.feature_names[-1]
+    summary, interactions = explainer.shap_summary(), explainer.shap_interaction_summary()
+    curves = [explainer.ice(), explainer.ale(), explainer.partial_dependence([last, (first, last)])]
+    plots = [result.plot for result in (explainer.impurity_importance(), explainer.permutation_importance())]
+    plots += [summary.plot, summary.plot_importance, interactions.plot]
+    plots += [curve.plot for effects in curves for curve in effects.values()]
+    plots += [lambda ax, name=name: summary.plot_dependence(name, ax=ax, color=last) for name in summary.feature_names]
+    plots += [lambda ax: interactions.plot_pair(first, last, ax=ax)]
+    drawn = [plot(ax=Figure(dpi=30).add_subplot()) for plot in plots]
+    drawn.append(interactions.plot_grid(ax=row_of_axes(2), max_features=2)[0])
+    for ax in drawn:
+        ax.figure.draw_without_rendering()
+    return "\n".join(map(texts, drawn))
+
+
+def test_names_stay_text():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({r"$\nope_$": random.normal(size=90), "_k": pd.Categorical(["_a", r"$\b$", "c"] * 30)})
+    shown = draw_everything(explain(X, np.arange(90) % 3, class_names=["_low", "mid", r"$\hi$"]))
+    assert {r"$\nope_$", "_k", "_a", r"$\b$", "_low", r"$\hi$"} <= set(shown.splitlines())
+
+
+def test_long_names_that_differ_in_the_middle_stay_apart(ax):
+    names = [f"{'balance_' * 5}{month}{'_of_account' * 4}" for month in ("may", "june")]
+    explain(pd.DataFrame(np.eye(2).repeat(20, axis=0), columns=names), [0] * 20 + [1] * 20).shap_summary().plot(ax=ax)
+    first, second = ticks(ax.yaxis)
+    assert "may" in first and "june" in second and len(second) <= 32
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rows", [1, 60])
+def test_constant_and_empty_columns_and_a_model_without_a_split(rows):
+    X = np.column_stack([np.ones(60), np.arange(60), np.full(60, np.nan)])
+    y = np.arange(60.0)
+    model = DecisionTreeRegressor(min_samples_split=100 if rows > 1 else 20).fit(X, y)
+    explainer = gpuxai.Explainer(model, X[:rows], y[:rows])
+    scored = explainer.permutation_importance("neg_mean_squared_error")
+    explainer.permutation_importance = lambda: scored
+    assert {"missing", "no values to draw"} <= set(draw_everything(explainer).splitlines())
+
+
+def test_infinite_values_are_marked_at_the_edge(credit, ax):
+    summary = credit.shap_summary()
+    data = summary.data.copy()
+    data[:200, 0], data[200:400, 0] = np.inf, -np.inf
+    dataclasses.replace(summary, data=data).plot_dependence(RATE, ax=ax, color=RATE)
+    ax.figure.draw_without_rendering()
+    assert np.isfinite(dots(ax)).all() and "clipped: values reach −inf and inf" in texts(ax)
+
+
+def test_many_classes_share_a_short_legend(ax):
+    x = np.arange(400.0)
+    explain(pd.DataFrame({"x": x}), x // 20).partial_dependence()["x"].plot(ax=ax)
+    assert len(marked(ax, "")) == 20 and ax.get_legend().get_texts()[-1].get_text() == "14 others"
