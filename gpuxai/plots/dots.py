@@ -50,7 +50,7 @@ def draw_dots(ax: Axes, x: np.ndarray, y: np.ndarray, colors: np.ndarray, spans:
     """A dot beyond a span becomes a triangle at its edge, which points the way."""
     (left, right), (bottom, top) = spans
     markers = np.select([y > top, y < bottom, x > right, x < left], ["^", "v", ">", "<"], "o")
-    x, y, size = x.clip(left, right), y.clip(bottom, top), 7 if len(x) > 300 else 18
+    x, y, size = x.clip(left, right), y.clip(bottom, top), 8 if len(x) > 300 else 18
     for marker in np.unique(markers).tolist():
         own = markers == marker
         ax.scatter(x[own], y[own], size if marker == "o" else 30, colors[own], marker=marker, linewidths=0)

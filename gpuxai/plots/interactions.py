@@ -63,7 +63,7 @@ def grid(result: InteractionRows, ax: Any, output: Hashable | None, max_features
     strengths = result.strengths()[..., at]
     top = _most_interacting(strengths, max_features)
     names, count = [result.feature_names[feature] for feature in top], len(top)
-    axes = panel_axes(ax, count, count, (1.6 + 3.4 / count, 1.8 + 0.55 * count))
+    axes = panel_axes(ax, count, count, (1.9 + 3.4 / count, 1.8 + 0.55 * count))
     columns: list[list[Swarm]] = [[] for _ in top]
     rows = np.empty(0, int)
     for row, column in np.argwhere(~np.isnan(strengths[np.ix_(top, top)])).tolist():
@@ -85,7 +85,8 @@ def grid(result: InteractionRows, ax: Any, output: Hashable | None, max_features
     label_axis(middle.xaxis, f"SHAP interaction value ({output_unit(result, at)})")
     footnote(
         middle,
-        "grey: main effects; colour: the row's feature",
+        "grey: main effects",
+        "colour: the row's feature",
         sample_note(result, len(rows), len(result.rows) == result.n_rows),
         clipped_note(np.concatenate([swarm.values for swarm in swarms]), span),
     )
