@@ -50,10 +50,15 @@ def manifest(folder):
     return json.loads((folder / "manifest.json").read_text())
 
 
+def explain_credit(**options):
+    records = make_credit(1500).assign(Secret="hidden-value")
+    model = fit(records[FEATURES], records[TARGET].cat.codes)
+    return gpuxai.Explainer(model, records, TARGET, random_state=3, **options)
+
+
 @pytest.fixture(scope="module")
 def credit():
-    records = make_credit(1500).assign(Secret="hidden-value")
-    return gpuxai.Explainer(fit(records[FEATURES], records[TARGET].cat.codes), records, TARGET, random_state=3)
+    return explain_credit()
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +83,9 @@ def tiny(monkeypatch):
 
 def test_tables_hold_the_numbers_of_the_api(credit, folder):
     permutation = credit.permutation_importance("neg_log_loss", 2)
+    interactions = explain_credit(max_rows=900).shap_interaction_summary()
     results = {
+        "shap_interactions": interactions,
         "impurity_importance": credit.impurity_importance(),
         "permutation_importance": permutation,
         "shap_importance": credit.shap_summary(),
@@ -96,8 +103,8 @@ def test_tables_hold_the_numbers_of_the_api(credit, folder):
     missing = pd.read_csv(folder / "tables/features.csv")["missing"]
     assert missing.tolist() == make_credit(1500)[FEATURES].isna().sum().tolist()
     assert pd.read_csv(folder / "tables/classes.csv")["class"].tolist() == list(CLASSES)
-    strongest = pd.read_csv(folder / "tables/strongest_pairs.csv").iloc[0]
-    assert (strongest["feature"], strongest["feature_2"]) == ("Outstanding_Debt", "Payment_of_Min_Amount")
+    pairs = pd.read_csv(folder / "tables/strongest_pairs.csv")[["feature", "feature_2"]]
+    assert list(pairs.itertuples(index=False, name=None)) == interactions.strongest_pairs()
 
 
 def test_manifest_lists_the_files_and_the_rows_of_each_part(folder):
