@@ -1,161 +1,163 @@
-"""Matches a model to a table: its features to columns, and its outputs to y."""
+"""Matches a model to a table: its features to columns, its outputs to y, and the weights and offsets."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuxai.data.batch import Layout
-from gpuxai.data.decode import Dialect, distinct_labels
-from gpuxai.data.features import Feature, find_columns, is_text
-from gpuxai.data.sources import is_dask, open_source
-from gpuxai.data.table import Part, Table
+from gpuxai.data.features import Feature, find_columns, is_text, plain
+from gpuxai.data.inputs import Inputs, Signature
+from gpuxai.data.sources import Source, is_dask, open_source
 from gpuxai.errors import InputError, listed
 from gpuxai.execution.reduction import Executor
-from gpuxai.kernels.cpu import CPU
 from gpuxai.kernels.shuffle import Shuffles
 from gpuxai.models.model import Model
 
-FIRST_ROWS = 256
+MOST_FEATURES = 10_000
+MOST_NAMED = 1000
 
 
-@dataclass(frozen=True)
+class Given(NamedTuple):
+    """One column of y, of the weights or of the offsets: the name of a column of X, or else its values."""
+
+    argument: str
+    label: Hashable
+    values: Any = None
+
+
 class Binding:
-    table: Table
-    layout: Layout
-    output_names: list[str]
-    class_names: list[str]
-    first_rows: np.ndarray
-    """Shaped (features, rows)."""
+    """First opens the table for the model's reader, as `inputs`. Then lays it out for the model that was read."""
 
+    def __init__(self, signature: Signature, X: Any, executor: Executor, **arguments: Any) -> None:
+        """The arguments are y, sample_weight and offset."""
+        hints = [name for value in arguments.values() for name in _names_in(value)]
+        source = open_source(X, signature.names or (), hints)
+        given = [column for name, value in arguments.items() for column in _columns(name, value, source.names)]
+        # A chunk has the features, then the columns given by name, then those given as values.
+        self._given = sorted(given, key=lambda column: column.values is not None)
+        named = [column.label for column in given if column.values is None]
+        taken = [source.names[at] for at in find_columns(named, source.names, source.title)]
+        columns = _feature_columns(signature, source, taken)
+        apart = [(str(column.label), column.values) for column in given if column.values is not None]
+        table = source.table([*columns, *taken], apart, executor.map)
+        if not table.rows:
+            raise InputError(f"{source.title} has no rows.")
+        if table.rows > Shuffles.MOST_ROWS:
+            raise InputError(f"{source.title} has {table.rows:,} rows, and the limit is {Shuffles.MOST_ROWS:,}.")
+        self.inputs = Inputs(table, [*columns, *taken], _shown(signature, columns), source.bare_array, executor.map)
 
-def bind(model: Model, X: Any, y: Any, weights: Any, class_names: Any, executor: Executor) -> Binding:
-    expected = 1 if model.task.kind in ("binary", "multiclass") else model.outputs
-    targets = _targets(y, expected)
-    given = [*targets, *([] if weights is None else [("sample_weight", weights)])]
-    by_name = [values for _, values in given if _is_name(values)]
-    known = [feature for feature in model.features if model.named]
-    numeric = [feature.name for feature in known if feature.levels is None]
-    source = open_source(X, [*(feature.name for feature in known), *by_name], numeric)
-    taken = [source.names[at] for at in find_columns(by_name, source.names, source.title)]
-    columns = _feature_columns(model, source.names, taken, source.bare_array, source.title)
-    names = [*columns, *taken]
-    table = source.table(names, [pair for pair in given if not _is_name(pair[1])], executor.map)
-    if not table.rows:
-        raise InputError(f"{source.title} has no rows.")
-    if table.rows > Shuffles.MOST_ROWS:
-        raise InputError(f"{source.title} has {table.rows:,} rows, and the limit is {Shuffles.MOST_ROWS:,}.")
+    def _of(self, argument: str, **options: Any) -> list[tuple[int, Feature]]:
+        places = enumerate(self._given, len(self.inputs.names))
+        number = partial(Feature, takes_missing=False, largest=1e150, **options)
+        return [(place, number(column.label)) for place, column in places if column.argument == argument]
 
-    # A chunk has the features, then the columns given by name, then those given as values.
-    order = sorted(range(len(given)), key=lambda at: not _is_name(given[at][1]))
-    places = [len(columns) + order.index(at) for at in range(len(given))]
-    labels = [values if _is_name(values) else label for label, values in given]
-    features = (
-        model.features if model.named else [replace(f, name=n) for f, n in zip(model.features, columns, strict=True)]
-    )
-    number = partial(Feature, takes_missing=False, largest=1e150)
-    layout = Layout(names, features, weight=None if weights is None else (places[-1], number(labels[-1], least=0)))
+    def target_labels(self, first_only: bool) -> list[Any]:
+        """The distinct values in y's first column."""
+        return sum(self.inputs.labels([place for place, _ in self._of("y")[:1]], first_only), [])
 
-    task = model.task
-    if targets and len(targets) != expected and not (task.kind == "regression" and len(targets) == 1):
-        raise InputError(f"y has {len(targets)} columns, but the model has {expected} target{'s' * (expected > 1)}.")
-    levels, shown = None, []
-    if task.classes:
-        found = partial(_labels_in, table, executor, names, places[0]) if targets else lambda rows: set()
-        levels, shown = _classes(task.classes, class_names, found)
-    elif class_names is not None:
-        raise InputError("class_names is for classifiers, and this model is a regressor.")
-    columns_of_y = [(places[at], number(labels[at], levels=levels, role="target")) for at in range(len(targets))]
-    layout = replace(layout, targets=columns_of_y)
+    def lay_out(self, model: Model, class_names: Any) -> tuple[Layout, list[str]]:
+        """The layout, and the names of the outputs."""
+        task, outputs = model.task, model.outputs
+        levels, names = None, []
+        if task.classes:
+            levels, names = self._classes(task.classes, class_names)
+        elif class_names is not None:
+            raise InputError("class_names is for classifiers, and this model is a regressor.")
+        targets, weights, offsets = self._of("y", levels=levels, role="target"), self._of("sample_weight", least=0), self._of("offset")
+        _check_count("y", targets, {"multiclass": [1], "regression": [outputs, 1]}.get(task.kind, [outputs]), "target")
+        _check_count("sample_weight", weights, [1], "weight")
+        _check_count("offset", offsets, [outputs], "output")
+        if offsets and not model.takes_offset:
+            raise InputError("offset is for boosted trees, to whose raw output it is added. This model takes none.")
+        if task.kind in ("regression", "multilabel"):
+            names = [str(feature.name) for _, feature in targets if feature.name != "y"]
+            if len(names) != outputs:
+                names = ["prediction"] if outputs == 1 else [f"output {k}" for k in range(outputs)]
+        layout = Layout(self.inputs.columns, model.features, targets, weights, offsets)
+        self.inputs.first_batch(layout)  # so that a wrong column is refused now, and not after a long pass
+        return layout, names[-outputs:]
 
-    output_names = shown[-model.outputs :]
-    if task.kind in ("regression", "multilabel"):
-        output_names = [str(label) for label in labels[: len(targets)] if label != "y"]
-        if len(output_names) != model.outputs:
-            output_names = ["prediction"] if model.outputs == 1 else [f"output {k}" for k in range(model.outputs)]
-    (first_rows,) = executor.map(partial(_values_of, layout), _head(table).parts[:1])
-    return Binding(table, layout, output_names, shown, first_rows)
+    def _classes(self, classes: tuple[Any, ...], given: Any) -> tuple[tuple[Any, ...], list[str]]:
+        """The labels that y uses for the model's classes, and their names."""
+        levels = names = classes
+        if given is not None:
+            names = tuple(given.tolist() if hasattr(given, "tolist") else [given] if isinstance(given, str) else given)
+            if len(set(names)) != len(classes) or len(names) != len(classes):
+                raise InputError(f"class_names must name the model's {len(classes)} classes, not {listed(names)}.")
+        if classes != tuple(range(len(classes))):
+            if set(map(plain, names)) == set(map(plain, classes)) and list(map(plain, names)) != list(map(plain, classes)):
+                raise InputError(f"The model has labels of its own, in the order {listed(classes)}. Leave out class_names.")
+        elif not any(map(is_text, self.target_labels(first_only=True))):
+            levels = classes if any(map(is_text, names)) else names
+        elif given is not None:
+            levels = names
+        else:
+            levels = names = tuple(sorted(self.target_labels(first_only=False), key=str))
+            if len(names) != len(classes):
+                raise InputError(
+                    f"y has the {len(names)} labels {listed(names)}, and the model has {len(classes)} classes, "
+                    "known only by their codes. Mend the labels, or give them in the order of the codes with "
+                    "class_names or --class-names."
+                )
+        return levels, [str(name) for name in names]
 
 
 def _is_name(value: Any) -> bool:
     return isinstance(value, str | int | np.integer)
 
 
-def _targets(y: Any, outputs: int) -> list[tuple[str, Any]]:
-    """Each column of y with what to call it: a column's name, or its values."""
-    if y is None:
+def _names_in(value: Any) -> list[Hashable]:
+    """The columns of X that an argument may be naming."""
+    if isinstance(value, list | tuple) and len(value) <= MOST_NAMED and all(isinstance(item, str) for item in value):
+        return list(value) if len(set(value)) == len(value) else []
+    return [value] if _is_name(value) else []
+
+
+def _columns(argument: str, value: Any, present: Sequence[Hashable]) -> list[Given]:
+    if value is None:
         return []
-    if _is_name(y):
-        return [("y", y)]
-    if isinstance(y, list | tuple) and len(y) == outputs > 1 and all(isinstance(name, str) for name in y):
-        return [("y", name) for name in y]
-    if hasattr(type(y), "columns") and getattr(y, "ndim", 2) == 2:
-        return [(str(name), y[name]) for name in getattr(y, "column_names", y.columns)]
-    if not (is_dask(y) or hasattr(y, "__len__")):
-        raise InputError(f"y must be a column's name or its values, not a {type(y).__name__}.")
-    if getattr(y, "ndim", 1) == 2:
-        return [("y", y[:, at]) for at in range(y.shape[1])]
-    return [("y", y)]
+    names = _names_in(value)
+    if _is_name(value) or not set(names).isdisjoint(present):
+        return [Given(argument, name) for name in names]
+    if hasattr(type(value), "columns") and getattr(value, "ndim", 2) == 2:
+        names = value.column_names if hasattr(type(value), "column_names") else value.columns
+        return [Given(argument, name, value[name]) for name in names]
+    if not (is_dask(value) or hasattr(value, "__len__")):
+        raise InputError(f"{argument} must be a column's name or its values, not a {type(value).__name__}.")
+    if isinstance(value, list) and value and isinstance(value[0], list | tuple):
+        value = np.array(value, dtype=object)
+    if getattr(value, "ndim", 1) == 2:
+        return [Given(argument, argument, value[:, at]) for at in range(value.shape[1])]
+    return [Given(argument, argument, value)]
 
 
-def _feature_columns(
-    model: Model, present: list[Hashable], taken: list[Hashable], bare: bool, title: str
-) -> list[Hashable]:
-    if model.named and not bare:
-        return [present[at] for at in find_columns([feature.name for feature in model.features], present, title)]
-    columns = [name for name in present if name not in taken]
-    if len(columns) != len(model.features):
-        whose = "An array" if bare else "The model"
+def _check_count(argument: str, columns: Sequence[Any], allowed: list[int], what: str) -> None:
+    if columns and len(columns) not in allowed:
+        plural = "s" * (allowed[0] > 1)
+        raise InputError(f"{argument} has {len(columns)} columns, but the model has {allowed[0]} {what}{plural}.")
+
+
+def _feature_columns(signature: Signature, source: Source, taken: list[Hashable]) -> list[Hashable]:
+    count = len(signature.names) if signature.names else signature.count
+    if (count or len(source.names)) > MOST_FEATURES:
+        raise InputError(f"There are {count or len(source.names):,} features, and the limit is {MOST_FEATURES:,}.")
+    if signature.names and not source.bare_array:
+        return [source.names[at] for at in find_columns(signature.names, source.names, source.title)]
+    columns = [name for name in source.names if name not in taken]
+    if not columns:
+        raise InputError(f"{source.title} has no columns for the model.")
+    if count is not None and len(columns) != count:
+        whose = "An array" if source.bare_array else "The model"
         raise InputError(
-            f"The model has {len(model.features)} features, and X has {len(columns)} columns: {listed(columns, 30)}. "
+            f"The model has {count} features, and X has {len(columns)} columns: {listed(columns, 30)}. "
             f"{whose} has no names to match, so give exactly the model's columns, in its order."
         )
     return columns
 
 
-def _classes(classes: tuple[Any, ...], given: Any, labels_in_y: Any) -> tuple[tuple[Any, ...], list[str]]:
-    """The labels that y uses for the model's classes, and their names."""
-    names = classes
-    if given is not None:
-        names = tuple(given.tolist() if hasattr(given, "tolist") else [given] if isinstance(given, str) else given)
-        if len(set(names)) != len(classes) or len(names) != len(classes):
-            raise InputError(
-                f"class_names must name the model's {len(classes)} classes once each, not {listed(names)}."
-            )
-    if classes != tuple(range(len(classes))):
-        if set(names) == set(classes) and names != classes:
-            raise InputError(f"The model has labels of its own, in the order {listed(classes)}. Leave out class_names.")
-        return classes, [str(name) for name in names]
-    if not any(map(is_text, labels_in_y(FIRST_ROWS))):
-        return (classes if any(isinstance(name, str) for name in names) else names), [str(name) for name in names]
-    if given is None:
-        names = tuple(sorted(labels_in_y(None), key=str))
-        if len(names) != len(classes):
-            raise InputError(
-                f"y has the {len(names)} labels {listed(names)}, and the model has {len(classes)} classes, "
-                "known only by their codes. Mend the labels, or give them in the order of the codes with "
-                "class_names or --class-names."
-            )
-    return names, [str(name) for name in names]
-
-
-def _head(table: Table, rows: int = FIRST_ROWS) -> Table:
-    return table.subset(np.arange(min(rows, table.rows)))
-
-
-def _labels_in(table: Table, executor: Executor, names: Sequence[Hashable], place: int, rows: int | None) -> set[Any]:
-    own = names[place : place + 1] or names[:1]
-    at = 0 if place < len(names) else 1 + place - len(names)
-    return set().union(*executor.map(partial(_part_labels, own, at), (_head(table, rows) if rows else table).parts))
-
-
-def _part_labels(names: Sequence[Hashable], at: int, part: Part) -> set[Any]:
-    dialect = Dialect() if at else part.piece.dialect
-    return set().union(*(distinct_labels(chunk.columns[at], dialect) for chunk in part.chunks(names, 1 << 20)))
-
-
-def _values_of(layout: Layout, part: Part) -> np.ndarray:
-    batch = layout.batch(next(part.chunks(layout.names, FIRST_ROWS)), CPU)
-    return batch.to_host(batch.values)
+def _shown(signature: Signature, columns: list[Hashable]) -> list[Hashable]:
+    """The model's names, but the table's where a library has only made them text, or filled their spaces."""
+    names = zip(signature.names or columns, columns, strict=True)
+    return [column if str(column).replace(" ", "_") == name else name for name, column in names]

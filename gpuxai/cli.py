@@ -56,6 +56,7 @@ def _add_inputs(command: argparse.ArgumentParser) -> None:
     add("--allow-pickle", action="store_true", help="load a pickle or joblib file, which runs its code")
     add("--class-names", nargs="+", metavar="LABEL", help="labels in the order of the model's codes (default: sorted)")
     add("--weights", metavar="COLUMN", help="each row's weight")
+    add("--offset", nargs="+", metavar="COLUMN", help="each row's base_margin or init_score, one for each output")
     add("--max-rows", type=int, metavar="N", help="explain a seeded sample of this many rows (default: all)")
     add("--seed", type=int, default=0, metavar="N", help="for shuffles and samples (default: 0)")
     add("--device", choices=["auto", "cpu", "cuda"], default="auto", help="default: a GPU where there is one")
@@ -72,8 +73,7 @@ def _demo(arguments: argparse.Namespace) -> Path:
 
 
 def _report(arguments: argparse.Namespace) -> Path:
-    targets = arguments.target or [None]
-    with _explainer(arguments, targets[0] if len(targets) == 1 else targets) as explainer:
+    with _explainer(arguments, arguments.target) as explainer:
         return explainer.report(arguments.out, scoring=arguments.scoring, n_repeats=arguments.repeats)
 
 
@@ -86,6 +86,7 @@ def _explainer(arguments: argparse.Namespace, target: Any) -> Iterator["Explaine
             gpuxai.Csv(arguments.data, separator, arguments.encoding, arguments.decimal),
             target,
             sample_weight=arguments.weights,
+            offset=arguments.offset,
             device=arguments.device,
             client=stack.enter_context(_connect(arguments.scheduler)) if arguments.scheduler else None,
             random_state=arguments.seed,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuxai.binding import bind
+from gpuxai.binding import Binding
 from gpuxai.data.sources import is_dask
 from gpuxai.errors import InputError
 from gpuxai.execution.reduction import Executor
@@ -22,10 +22,10 @@ from gpuxai.methods.dependence import Axes, Dependence, IndividualCurves, Partia
 from gpuxai.methods.impurity import ImpurityImportance, impurity_importance
 from gpuxai.methods.permutation import Permutation
 from gpuxai.methods.result import Effects
+from gpuxai.methods.streaming import stream
 from gpuxai.methods.study import Method, Study
-from gpuxai.models.check import check_model
-from gpuxai.models.load import read_model
-from gpuxai.models.trees import TreeModel
+from gpuxai.models.generic import Setting
+from gpuxai.models.load import build_model, open_model, signature_of
 
 ByFeature = Mapping[Any, Sequence[Any]]
 
@@ -36,7 +36,7 @@ class Explainer:
     Below, n is the rows, F the features, K the outputs and R the repeats. Regression and binary
     classification have one output. Input that cannot be explained raises `InputError`.
 
-    model           a fitted model, or the path of a model file
+    model           a fitted model or Pipeline, the path of a model file, or a function of the rows
     X               an array, a data frame, a Dask collection, or Parquet or CSV files
     y               the true outcomes, as values or as the name of a column of X
     sample_weight   the same for weights, which enter every average and score, but not grids or shuffles
@@ -47,6 +47,7 @@ class Explainer:
     special_values  sentinels by feature, kept off grids and reported as points of their own
     max_rows        explain a seeded uniform sample of this many rows
     progress        whether to show a bar; by default for long work in a terminal or a notebook
+    offset          each row's `base_margin` or `init_score`, as values or names of columns, one for each output
     allow_pickle    consent to load a pickled model file, which runs its code
     """
 
@@ -64,18 +65,19 @@ class Explainer:
         special_values: ByFeature | None = None,
         max_rows: int | None = None,
         progress: bool | None = None,
+        offset: Any = None,
         allow_pickle: bool = False,
     ) -> None:
         seed = whole_number("random_state", random_state, 0)
         executor = _executor(X, client, one_of("device", device, ["auto", "cpu", "cuda"]))
-        reading = read_model(model, allow_pickle)
-        trees = TreeModel(reading)
-        bound = bind(trees, X, y, sample_weight, class_names, executor)
-        check_model(trees, reading.predict, bound.first_rows)
-        table = executor.prepare(bound.table)
-        special = values_by_feature("special_values", special_values, bound.layout.features)
+        fitted = open_model(model, allow_pickle)
+        binding = Binding(signature_of(fitted), X, executor, y=y, sample_weight=sample_weight, offset=offset)
+        built = build_model(fitted, binding.inputs, Setting(device, class_names, binding.target_labels))
+        layout, output_names = binding.lay_out(built, class_names)
+        special = values_by_feature("special_values", special_values, layout.features)
         special = {feature: np.unique(values) for feature, values in special.items()}
-        self._study = Study(trees, table, bound.layout, executor, device, seed, bound.output_names, special, progress)
+        table, device = executor.prepare(binding.inputs.table), built.only_device or device
+        self._study = Study(built, table, layout, executor, device, seed, output_names, special, progress)
         if max_rows is not None:
             self._study = self._study.limited(whole_number("max_rows", max_rows, 1))
         self._census = Census(self._study)
@@ -106,11 +108,14 @@ class Explainer:
         """
         return self._explain(Permutation(self._study, self._census, scoring, n_repeats))
 
-    def shap_values(self, *, engine: str = "auto") -> shap.ShapValues:
+    def shap_values(self, *, engine: str = "auto", out: str | os.PathLike[str] | None = None) -> Any:
         """Path-dependent SHAP values of the raw output, (n, F) or (n, F, K).
 
         `engine` is "auto" or "gpuxai" for our kernels, or "xgboost" for XGBoost's own TreeSHAP.
+        With `out`, the rows stream to that Parquet folder, and the result is their summary.
         """
+        if out is not None:
+            return stream(self._study, shap.Summary(self._study, engine), Path(out))
         return self._explain(shap.Values(self._study, engine))
 
     def shap_summary(self, *, engine: str = "auto") -> shap.ShapSummary:
@@ -118,9 +123,15 @@ class Explainer:
         return self._explain(shap.Summary(self._study, engine))
 
     def shap_interaction_values(
-        self, *, pairs: Sequence[interactions.Pair] | None = None, engine: str = "auto"
-    ) -> interactions.InteractionValues:
+        self,
+        *,
+        pairs: Sequence[interactions.Pair] | None = None,
+        engine: str = "auto",
+        out: str | os.PathLike[str] | None = None,
+    ) -> Any:
         """(n, F, F) or (n, F, F, K), laid out as shap's. With P pairs, (n, P) or (n, P, K)."""
+        if out is not None:
+            return stream(self._study, interactions.Summary(self._study, pairs, engine), Path(out))
         return self._explain(interactions.Values(self._study, pairs, engine))
 
     def shap_interaction_summary(

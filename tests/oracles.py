@@ -127,7 +127,22 @@ def path_dependent_worth(trees, players):
     return {known: sum(expected(tree, known) for tree in trees) for known in coalitions(players)}
 
 
-def _numbers(X):
+def interventional_worth(predict, X, background, weights=None, groups=None):
+    """A coalition's features come from the row, and the others from each background row in turn."""
+    groups = groups or [[name] for name in X]
+    rows = X.iloc[np.repeat(np.arange(len(X)), len(background))].reset_index(drop=True)
+    others = pd.concat([background] * len(X), ignore_index=True)
+
+    def worth(known):
+        mixed = others.copy()
+        for name in itertools.chain(*(groups[player] for player in known)):
+            mixed[name] = rows[name]
+        return np.average(predict(mixed).reshape(len(X), len(background), -1), axis=1, weights=weights)
+
+    return {known: worth(known) for known in coalitions(len(groups))}
+
+
+def as_numbers(X):
     columns = [X[name].cat.codes.replace(-1, np.nan) if X[name].dtype == "category" else X[name] for name in X]
     return np.column_stack(columns).astype(np.float32)
 
@@ -137,7 +152,7 @@ def xgboost_dump(booster):
 
 
 def xgboost_trees(booster, X, outputs):
-    values, model = _numbers(X), xgboost_dump(booster)
+    values, model = as_numbers(X), xgboost_dump(booster)
 
     def build(tree, output, node):
         left, right = tree["left_children"][node], tree["right_children"][node]
@@ -159,7 +174,7 @@ def xgboost_trees(booster, X, outputs):
 
 
 def sklearn_trees(model, X, outputs):
-    values, estimators = _numbers(X), getattr(model, "estimators_", [model])
+    values, estimators = as_numbers(X), getattr(model, "estimators_", [model])
 
     def build(tree, nodes, node):
         if tree.children_left[node] == -1:

@@ -45,7 +45,7 @@ BAD_SETUPS = [
     ({"X": object()}, "X must be an array, a data frame"),
     ({"X": "no/such/*.parquet"}, "no Parquet or CSV file at 'no/such/"),
     ({"model": "no-such.ubj"}, "'no-such.ubj' was not loaded: No such file"),
-    ({"model": 3}, "not a int"),
+    ({"model": 3}, "a function of the rows, not 3"),
 ]
 
 
@@ -111,7 +111,7 @@ def test_auto_takes_a_gpu_where_there_is_one(case, emulated_gpu):
 
 
 def test_the_xgboost_engine_is_for_xgboost():
-    with pytest.raises(InputError, match="XGBoost models only"):
+    with pytest.raises(InputError, match="bare XGBoost models only"):
         fitted("tree regression").explainer().shap_values(engine="xgboost")
 
 

@@ -12,6 +12,7 @@ from oracles import assert_close
 from sklearn.metrics import get_scorer
 
 from gpuxai.kernels.cpu import CPU
+from gpuxai.kernels.device import padded
 from gpuxai.kernels.shuffle import Shuffles
 
 WEIGHTS = np.random.default_rng(5).integers(0, 4, ROWS) / 2
@@ -42,6 +43,12 @@ def explain(case, place):
     return call
 
 
+def shuffle_ranks(rows, features, repeats):
+    """The permutations behind seed 0. That they are fair ones is tested apart."""
+    donors = Shuffles([np.ones(rows, int)] * features, repeats, 0).donors(CPU, 0, padded(rows))
+    return donors[:, :rows].reshape(features, repeats, rows)
+
+
 def without_single_output(array):
     return array[..., 0] if array.shape[-1] == 1 else array
 
@@ -62,7 +69,7 @@ def test_permutation_importance(case, explain):
     if case.classifier:
         names = ["accuracy", "neg_log_loss"] + ["roc_auc"] * (case.outputs == 1)
     results = explain("permutation_importance", names, n_repeats=2)
-    ranks = Shuffles([np.ones(ROWS, int)] * 6, 2, 0).donors(CPU, 0, 160)[:, :ROWS].reshape(6, 2, ROWS)
+    ranks = shuffle_ranks(ROWS, 6, 2)
     for name, result in results.items():
 
         def score(X, name=name):

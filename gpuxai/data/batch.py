@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gpuxai.data.decode import BadValue, Dialect, decode
+from gpuxai.data.decode import BadValue, decode
 from gpuxai.data.features import Feature
 from gpuxai.data.table import Chunk
 from gpuxai.errors import InputError
+from gpuxai.kernels.bins import Bins
 from gpuxai.kernels.device import Array, Device, padded
 
 
@@ -26,13 +27,34 @@ class Batch:
     weights: Array
     present: Array
     """1 for a row and 0 for padding: the weights for counting."""
+    offsets: Array
+    chunk: Chunk | None = None
+    """What it was decoded from."""
     _shared: dict[Hashable, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, device: Device, values: np.ndarray) -> "Batch":
+        """Of host values shaped (features, rows), and nothing else."""
+        columns, present = device.columns(values), device.columns(np.ones((1, values.shape[1])))
+        return cls(device, 0, values.shape[1], columns, columns[:0], present, present, columns[:0])
+
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        return self.values, self.target, self.weights, self.present, self.offsets
 
     def shared(self, key: Hashable, compute: Callable[[], Array]) -> Array:
         """Work that several methods need is done once for a batch."""
         if key not in self._shared:
             self._shared[key] = compute()
         return self._shared[key]
+
+    def codes(self, bins: Bins) -> Array:
+        return self.shared(bins, lambda: bins.encode(self.device, self.values))
+
+    def row_numbers(self) -> np.ndarray:
+        """In the user's table."""
+        assert self.chunk
+        return self.chunk.part.first_row + np.asarray(self.chunk.source_rows)
 
     def among(self, positions: np.ndarray) -> np.ndarray:
         """This batch's own indices for those of the ascending positions that it holds."""
@@ -47,8 +69,7 @@ class Batch:
             result[:, : len(indices)] = array[:, on_device]
             return result
 
-        arrays = map(taken, (self.values, self.target, self.weights, self.present))
-        return Batch(self.device, self.start, len(indices), *arrays)
+        return Batch(self.device, self.start, len(indices), *map(taken, self.arrays))
 
     def to_host(self, array: Array) -> np.ndarray:
         """An array whose last axis is the rows, without the padding."""
@@ -57,17 +78,18 @@ class Batch:
 
 @dataclass(frozen=True)
 class Layout:
-    """Which of a chunk's columns are the features, the targets and the weights."""
+    """Which of a chunk's columns are the features, the targets, the weights and the offsets."""
 
     names: Sequence[Hashable]
     """The columns to read from the pieces. A chunk has those given apart from the table after them."""
     features: Sequence[Feature]
     targets: Sequence[tuple[int, Feature]] = ()
-    weight: tuple[int, Feature] | None = None
+    weights: Sequence[tuple[int, Feature]] = ()
+    offsets: Sequence[tuple[int, Feature]] = ()
 
     @property
     def row_bytes(self) -> int:
-        return 12 * len(self.features) + 8 * (len(self.targets) + 2)
+        return 12 * len(self.features) + 8 * (len(self.targets) + len(self.offsets) + 2)
 
     def batch(self, chunk: Chunk, device: Device) -> Batch:
         rows = len(chunk.source_rows)
@@ -80,14 +102,14 @@ class Layout:
             return array
 
         present = device.columns(np.ones((1, rows)))
-        weights = decoded([self.weight]) if self.weight else present
+        weights = decoded(self.weights) if self.weights else present
         values, target = decoded(list(enumerate(self.features))), decoded(self.targets)
-        return Batch(device, chunk.start, rows, values, target, weights, present)
+        return Batch(device, chunk.start, rows, values, target, weights, present, decoded(self.offsets), chunk)
 
     def _decode(self, chunk: Chunk, at: int, feature: Feature) -> Array:
         piece = chunk.part.piece
         try:
-            return decode(chunk.columns[at], feature, piece.dialect if at < len(self.names) else Dialect())
+            return decode(chunk.columns[at], feature, chunk.part.dialect(at, len(self.names)))
         except BadValue as bad:
             row = int(chunk.source_rows[bad.row])
             place = f"row {chunk.part.first_row + row}{piece.place(row)}"

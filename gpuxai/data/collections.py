@@ -25,7 +25,7 @@ class Collection(Source):
 
     def table(self, names: Sequence[Hashable], apart: Apart, map_pieces: MapPieces) -> Table:
         # A series of the same frame joins it: computed apart, the two can be split, or even ordered, differently.
-        joined = {f"\0{label}": values for label, values in apart if self._shares_partitions(values)}
+        joined = {f"\0{at}": values for at, (_, values) in enumerate(apart) if self._shares_partitions(values)}
         if self.bare_array:
             blocks = list(self._rows.rechunk({1: -1}).to_delayed().ravel())
         else:
@@ -33,10 +33,10 @@ class Collection(Source):
             blocks = self._rows[list(dict.fromkeys(used))].assign(**joined).to_delayed()
         counts = map_pieces(len, blocks)
         columns = [
-            [dask.delayed(_joined_column)(block, f"\0{label}") for block in blocks]
-            if f"\0{label}" in joined
+            [dask.delayed(_joined_column)(block, f"\0{at}", label) for block in blocks]
+            if f"\0{at}" in joined
             else _by_position(label, values, counts)
-            for label, values in apart
+            for at, (label, values) in enumerate(apart)
         ]
         return lined_up([dask.delayed(Columns.of)(block, list(names)) for block in blocks], counts, columns)
 
@@ -45,8 +45,8 @@ class Collection(Source):
         return frames and bool(are_co_aligned(self._rows.expr, values.expr))
 
 
-def _joined_column(block: Any, name: str) -> Any:
-    return column_of(block[name], name[1:])
+def _joined_column(block: Any, name: str, label: str) -> Any:
+    return column_of(block[name], label)
 
 
 def _by_position(label: str, values: Any, counts: Sequence[int]) -> list[Any]:

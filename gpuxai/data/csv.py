@@ -95,7 +95,7 @@ class CsvFile(Piece):
     def count(self) -> int:
         return sum(map(len, self._records()))
 
-    def read(self, names: Sequence[Hashable]) -> Iterator[list[RawColumn]]:
+    def read(self, names: Sequence[Hashable], on_gpu: bool = False) -> Iterator[list[RawColumn]]:
         positions = find_columns(names, self._names, self.title)
         for records in self._records():
             yield [records.column(at) for at in positions]

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import narwhals as nw
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +11,7 @@ from gpuxai.data.features import Feature
 from gpuxai.errors import InputError, listed
 
 RawColumn: TypeAlias = Any
-"""A NumPy or CuPy array of numbers, an Arrow array, or a Narwhals series that lives on a GPU."""
+"""A NumPy or CuPy array of numbers, an Arrow array, or a cuDF series."""
 
 MISSING_MARKS = ["", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NULL", "null", "None", "NaN", "nan", "-nan", "-NaN"]
 
@@ -41,7 +40,9 @@ def decode(column: RawColumn, feature: Feature, dialect: Dialect) -> Any:
     else:
         values = feature.blanked(_numbers(column, feature, dialect))
         if feature.categorical:
-            count = 2**24 if feature.levels is None else len(feature.levels)
+            if feature.coded and feature.unseen_is_missing:
+                values[values < 0] = np.nan
+            count = 2**31 if feature.levels is None else len(feature.levels)
             wrong = (values < 0) | (values >= count) | (values % 1 > 0)
             _refuse(wrong, values, f"the model takes a category's code here, a whole number below {count:,}")
         _refuse(
@@ -53,14 +54,21 @@ def decode(column: RawColumn, feature: Feature, dialect: Dialect) -> Any:
     return values
 
 
-def distinct_labels(column: RawColumn, dialect: Dialect) -> set[Any]:
+def distinct_labels(column: RawColumn, dialect: Dialect) -> list[Any]:
+    """Those that some row has. A category's keep their order."""
     codes, labels = _factorize(column)
-    present = {labels[code] for code in set(codes.tolist()) if code >= 0}
-    return {label.strip() for label in present} - set(MISSING_MARKS) if dialect.decimal else present
+    present = [labels[code] for code in np.unique(codes).tolist() if code >= 0]
+    if dialect.decimal:
+        return [label.strip() for label in present if label.strip() not in MISSING_MARKS]
+    return [label for label in present if label is not None and label == label]
+
+
+def is_gpu_series(column: RawColumn) -> bool:
+    return hasattr(type(column), "to_cupy")
 
 
 def _is_array(column: RawColumn) -> bool:
-    return not isinstance(column, pa.Array | pa.ChunkedArray | nw.Series)
+    return not isinstance(column, pa.Array | pa.ChunkedArray) and not is_gpu_series(column)
 
 
 def _refuse(wrong: Any, values: Any, problem: str) -> None:
@@ -71,9 +79,12 @@ def _refuse(wrong: Any, values: Any, problem: str) -> None:
 
 def _numbers(column: RawColumn, feature: Feature, dialect: Dialect) -> Any:
     if _is_array(column):
-        return column.astype(np.float64)
-    if isinstance(column, nw.Series):
-        return column.to_native().astype("float64").to_cupy(na_value=np.nan, copy=True)
+        rounded = feature.rounds_integer_arrays and dialect.bare_array and column.dtype.kind in "iu"
+        return (column.astype(np.float32) if rounded else column).astype(np.float64)
+    if is_gpu_series(column):
+        if column.dtype.kind in "biuf":
+            return column.astype("float64").to_cupy(na_value=np.nan, copy=True)
+        column = column.to_arrow()  # text and decimals are parsed on the host
     if pa.types.is_dictionary(column.type):
         if feature.coded:
             raise InputError(_no_labels(feature))
@@ -130,8 +141,8 @@ def _cast(text: pa.Array) -> pa.Array | None:
 
 def _factorize(column: RawColumn) -> tuple[Any, list[Any]]:
     """Each row's place among some labels, or -1 for a missing one. The places stay on the column's device."""
-    if isinstance(column, nw.Series):
-        codes, labels = column.to_native().factorize()
+    if is_gpu_series(column):
+        codes, labels = column.factorize()
         return codes, labels.to_arrow().to_pylist()
     if _is_array(column):
         labels, codes = np.unique(column, return_inverse=True)

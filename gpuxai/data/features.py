@@ -21,6 +21,7 @@ class Feature:
     coded: bool = False
     """A category whose labels the model does not store: the column holds its codes."""
     arrays_hold_codes: bool = False
+    rounds_integer_arrays: bool = False
     unseen_is_missing: bool = False
     takes_missing: bool = True
     least: float = -np.inf
@@ -40,13 +41,12 @@ class Feature:
     @cached_property
     def _codes(self) -> dict[Any, int]:
         levels = list(enumerate(self.levels or ()))
-        plain = [_plain(level) for _, level in levels]
-        unambiguous = dict(zip(plain, range(len(plain)), strict=True)) if len(set(plain)) == len(plain) else {}
-        return unambiguous | {level: code for code, level in levels}
+        untyped = {plain(level): code for code, level in levels}
+        return (untyped if len(untyped) == len(levels) else {}) | {level: code for code, level in levels}
 
     def code_of(self, label: Any) -> int | None:
         """Files do not keep a label's type, so 1, 1.0 and " 1" are one label unless the model tells them apart."""
-        return self._codes.get(label, self._codes.get(_plain(label)))
+        return self._codes.get(label, self._codes.get(plain(label)))
 
     def exactly(self) -> "Feature":
         """For values that the user names, none of which may turn into a missing one."""
@@ -66,7 +66,8 @@ class Feature:
         return values
 
 
-def _plain(label: Any) -> Any:
+def plain(label: Any) -> Any:
+    """A label as the number or truth value that it spells, if it spells one."""
     if not isinstance(label, str):
         return label
     text = label.strip()
@@ -81,7 +82,7 @@ def _plain(label: Any) -> Any:
 
 
 def is_text(label: Any) -> bool:
-    return isinstance(_plain(label), str)
+    return isinstance(plain(label), str)
 
 
 def loose(name: Hashable) -> str:

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -37,7 +40,7 @@ class RowGroups(Piece):
     def count(self) -> int:
         return self.rows
 
-    def read(self, names: Sequence[Hashable]) -> Iterator[list[RawColumn]]:
+    def read(self, names: Sequence[Hashable], on_gpu: bool = False) -> Iterator[list[RawColumn]]:
         with self.file.opened() as stream:
             parquet = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
             stored = parquet.schema_arrow.names
@@ -45,11 +48,19 @@ class RowGroups(Piece):
             present = [*stored, *constants]
             found = [present[at] for at in find_columns(names, present, self.title)]
             wanted = [name for name in dict.fromkeys(found) if name not in constants]
+
+            def columns(rows: Any) -> list[RawColumn]:
+                return [pa.repeat(constants[name], len(rows)) if name in constants else rows[name] for name in found]
+
+            if on_gpu and wanted and self.rows and find_spec("cudf"):
+                frame = import_module("cudf").read_parquet(
+                    self.file.path, columns=wanted, row_groups=list(self.groups), filesystem=self.file.system,
+                    use_pandas_metadata=False, dataset_kwargs={"partitioning": None},
+                )
+                yield columns(frame)
+                return
             for group in self.groups:
-                for chunk in parquet.iter_batches(max(CHUNK_CELLS // len(names), 1024), [group], wanted):
-                    yield [
-                        pa.repeat(constants[name], len(chunk)) if name in constants else chunk[name] for name in found
-                    ]
+                yield from map(columns, parquet.iter_batches(max(CHUNK_CELLS // len(names), 1024), [group], wanted))
 
     def place(self, row: int) -> str:
         return self.file.place(self.first_row + row)

@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 import pyarrow as pa
 
-from gpuxai.data.decode import Dialect, RawColumn
+from gpuxai.data.decode import Dialect, RawColumn, is_gpu_series
 from gpuxai.data.features import find_columns
 from gpuxai.errors import InputError
 
@@ -27,8 +27,8 @@ class Piece(ABC):
     def count(self) -> int: ...
 
     @abstractmethod
-    def read(self, names: Sequence[Hashable]) -> Iterator[list[RawColumn]]:
-        """The named columns, a bounded number of rows at a time."""
+    def read(self, names: Sequence[Hashable], on_gpu: bool = False) -> Iterator[list[RawColumn]]:
+        """The named columns, a bounded number of rows at a time. `on_gpu` says that they are bound for one."""
 
     def place(self, row: int) -> str:
         """Where one of its rows is, if that helps to find it."""
@@ -60,15 +60,17 @@ class Columns(Piece):
     def count(self) -> int:
         return len(next(iter(self._columns.values())))
 
-    def read(self, names: Sequence[Hashable]) -> Iterator[list[RawColumn]]:
+    def read(self, names: Sequence[Hashable], on_gpu: bool = False) -> Iterator[list[RawColumn]]:
         yield [self._columns[name] for name in names]
 
     def take(self, rows: np.ndarray) -> "Columns":
         return Columns({name: take(column, rows) for name, column in self._columns.items()}, self.dialect)
 
 
-def take(column: RawColumn, rows: np.ndarray) -> RawColumn:
-    return column.take(rows) if isinstance(column, pa.Array | pa.ChunkedArray) else column[rows]
+def take(column: RawColumn, rows: np.ndarray | slice) -> RawColumn:
+    if isinstance(column, pa.Array | pa.ChunkedArray) and not isinstance(rows, slice):
+        return column.take(rows)
+    return column.iloc[rows] if is_gpu_series(column) else column[rows]
 
 
 def is_array(rows: Any) -> bool:
@@ -99,7 +101,7 @@ def column_of(values: Any, name: Hashable) -> RawColumn:
     values = nw.from_native(values, allow_series=True, pass_through=True)
     try:
         if isinstance(values, nw.Series):
-            return values if values.implementation.is_cudf() else _plain_text(values.to_arrow())
+            return values.to_native() if is_gpu_series(values.to_native()) else _plain_text(values.to_arrow())
         if isinstance(values, np.ma.MaskedArray) or not (is_array(values) and values.dtype.kind in "biuf"):
             return _plain_text(pa.array(values, from_pandas=True))
     except (pa.ArrowException, TypeError) as error:

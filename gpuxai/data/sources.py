@@ -34,9 +34,10 @@ def is_dask(value: Any) -> bool:
     return "dask" in sys.modules and bool(sys.modules["dask"].is_dask_collection(value))
 
 
-def open_source(X: Any, expected: Sequence[Hashable], numeric: Sequence[Hashable]) -> Source:
+def open_source(X: Any, features: Sequence[Hashable], others: Sequence[Hashable]) -> Source:
+    """The names of the columns that are expected help to read a CSV file."""
     if isinstance(X, str | os.PathLike | Csv):
-        return Files(X if isinstance(X, Csv) else Csv(X), expected, numeric)
+        return Files(X if isinstance(X, Csv) else Csv(X), [*features, *others], features)
     if is_dask(X):
         from gpuxai.data.collections import Collection
 

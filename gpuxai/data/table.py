@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuxai.data.decode import RawColumn
+from gpuxai.data.decode import Dialect, RawColumn
 from gpuxai.data.pieces import Columns, take
 from gpuxai.errors import InputError
 
@@ -35,12 +35,16 @@ class Part:
     keep: np.ndarray | None = None
     """The piece's rows to use, in order, if not all."""
 
-    def chunks(self, names: Sequence[Hashable], most_rows: int) -> Iterator[Chunk]:
+    def dialect(self, column: int, named: int) -> Dialect:
+        """Of a chunk's column, where the first `named` are the piece's."""
+        return self.piece.dialect if column < named else Dialect()  # type: ignore[no-any-return]
+
+    def chunks(self, names: Sequence[Hashable], most_rows: int, on_gpu: bool = False) -> Iterator[Chunk]:
         """The named columns and then those beside them, in chunks of nearly equal size."""
         read, start = 0, self.start
-        for columns in self.piece.read(names):
+        for columns in self.piece.read(names, on_gpu):
             source_rows: Any = range(read, read + len(columns[0]))
-            columns = [*columns, *(column[source_rows.start : source_rows.stop] for column in self.beside)]
+            columns = [*columns, *(take(column, slice(source_rows.start, source_rows.stop)) for column in self.beside)]
             if self.keep is not None:
                 source_rows = self.keep[slice(*np.searchsorted(self.keep, [source_rows.start, source_rows.stop]))]
                 kept = [take(column, source_rows - read) for column in columns]
@@ -48,7 +52,7 @@ class Part:
             columns = columns if self.keep is None else kept
             edges = np.linspace(0, len(source_rows), -(-len(source_rows) // most_rows) + 1).astype(int).tolist()
             for first, last in zip(edges, edges[1:], strict=False):
-                yield Chunk(self, [column[first:last] for column in columns], start + first, source_rows[first:last])
+                yield Chunk(self, [take(column, slice(first, last)) for column in columns], start + first, source_rows[first:last])
             start += len(source_rows)
             if start >= self.start + self.rows and self.keep is not None:
                 break

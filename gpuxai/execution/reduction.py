@@ -56,7 +56,8 @@ class Pass:
         device = choose_device(self.device)
         fit = device.batch_bytes // (self.layout.row_bytes + max(reduction.row_bytes for reduction in self.reductions))
         count = shares * -(-part.rows // (max(fit, 32) * shares))
-        return part.chunks(self.layout.names, max(-(-part.rows // count), min(device.least_batch_rows, fit), 32))
+        most_rows = max(-(-part.rows // count), min(device.least_batch_rows, fit), 32)
+        return part.chunks(self.layout.names, most_rows, on_gpu=device.name == "cuda")
 
     def step(self, chunk: Chunk) -> Progress:
         batch = self.layout.batch(chunk, choose_device(self.device))

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpuxai.errors import InputError
 from gpuxai.kernels.lanes import WIDTH
 
 Array: TypeAlias = Any
@@ -75,10 +76,17 @@ class Device(ABC):
         return columns
 
 
+def check_index_range(size: int, name: str) -> None:
+    if size >= 2**31:
+        raise InputError(f"The model is too large for this method: its table of {name} would pass 2³¹ entries.")
+
+
 class Tables:
     """Named host arrays, copied to each device when it first needs them."""
 
     def __init__(self, **arrays: np.ndarray) -> None:
+        for name, array in arrays.items():
+            check_index_range(array.size, name)
         self._arrays = arrays
         self._copies: dict[Device, tuple[Array, ...]] = {}
 

@@ -6,17 +6,27 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuxai.errors import InputError
+
 LEAF = -1
+MOST_TREES, MOST_NODES, MOST_OUTPUTS = 1_000_000, 50_000_000, 1000
 
 
-class LevelSplits(NamedTuple):
-    """Splits on one categorical feature. `left[i, v]` says whether `nodes[i]` sends level v left.
+class SetSplits(NamedTuple):
+    """Splits on one feature that send a set of its values left, such as some categories.
 
-    The last column of `left` stands for every higher level too.
+    `left[i, r]` says whether `nodes[i]` sends left the values that have r of the ascending `cuts` at or below them.
     """
 
     nodes: np.ndarray
+    cuts: np.ndarray
     left: np.ndarray
+
+
+def listed_levels(node: int, levels: np.ndarray, go_left: bool) -> SetSplits:
+    """A split that sends some whole numbers one way, and all others the other."""
+    cuts = np.union1d(levels, levels + 1).astype(np.float64)
+    return SetSplits(np.array([node]), cuts, np.append(False, np.isin(cuts, levels))[None] == go_left)
 
 
 @dataclass(frozen=True)
@@ -34,13 +44,17 @@ class Tree:
     value: np.ndarray
     """(nodes, width): what a leaf adds to the outputs from `output` on."""
     output: int = 0
-    level_splits: Sequence[LevelSplits] = field(default=())
+    set_splits: Sequence[SetSplits] = field(default=())
 
 
 class Forest:
     """Trees laid end to end. The raw output is `intercept + weight × the sum of a row's leaves`."""
 
     def __init__(self, trees: Sequence[Tree], features: int, intercept: np.ndarray, averaged: bool = False) -> None:
+        nodes = sum(len(tree.left) for tree in trees)
+        for count, most, what in ((len(trees), MOST_TREES, "trees"), (nodes, MOST_NODES, "nodes"), (len(intercept), MOST_OUTPUTS, "outputs")):
+            if count > most:
+                raise InputError(f"The model has {count:,} {what}, and the limit is {most:,}.")
         self.features = features
         self.intercept = np.asarray(intercept, np.float64)
         self.outputs = len(self.intercept)
@@ -64,11 +78,23 @@ class Forest:
         self.missing_left = joined("missing_left", np.bool_)
         self.cover = joined("cover", np.float64)
         self.value = np.where((left == LEAF)[:, None], joined("value", np.float64), 0.0)
-        self.level_splits = [
-            LevelSplits(splits.nodes + root, splits.left)
+        self.set_splits = [
+            splits._replace(nodes=splits.nodes + root)
             for tree, root in zip(trees, self.roots, strict=True)
-            for splits in tree.level_splits
+            for splits in tree.set_splits
         ]
+
+    def goes_left(self, nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Whether each of some splits sends each row of `values` (rows, features) left. Shaped (nodes, rows)."""
+        own, threshold = values.T[self.feature[nodes]], self.threshold[nodes, None]
+        left = (own < threshold) | (threshold == np.inf)
+        place = np.full(len(self.left), -1)
+        place[nodes] = np.arange(len(nodes))
+        for splits in self.set_splits:
+            if (asked := place[splits.nodes] >= 0).any():
+                ranks = np.searchsorted(splits.cuts, values[:, self.feature[splits.nodes[0]]], side="right")
+                left[place[splits.nodes[asked]]] = splits.left[asked][:, ranks]
+        return np.where(np.isnan(own), self.missing_left[nodes, None], left)
 
 
 def first_rounding_to(cuts: np.ndarray) -> np.ndarray:

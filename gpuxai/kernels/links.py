@@ -1,8 +1,27 @@
 """Links: from a model's raw outputs to what it predicts."""
 
-from gpuxai.kernels.lanes import Column, as_float32, exp, vectorized, where
+from typing import NamedTuple
 
-IDENTITY, SIGMOID, SOFTMAX, EXP, POSITIVE = range(5)
+from gpuxai.kernels.lanes import Column, Lanes, as_float32, exp, vectorized, where
+
+IDENTITY, SIGMOID, SOFTMAX, EXP, POSITIVE, SOFTPLUS, SIGNED_SQUARE, SORTED, RISING = range(9)
+"""SORTED and RISING keep several quantiles, and several expectiles, in order."""
+
+
+class Link(NamedTuple):
+    kind: int
+    slope: float = 1.0
+    """Multiplies the raw output first."""
+
+
+@vectorized
+def softplus(x: Lanes) -> Lanes:
+    """log(1 + e^x), with log(1 + y) as the series of 2 atanh(y / (2 + y))."""
+    small = exp(where(x < 0, x, 0 - x))
+    s = small / (2.0 + small)
+    q = s * s
+    series = 1.0 + q * (1 / 3 + q * (1 / 5 + q * (1 / 7 + q * (1 / 9 + q * (1 / 11 + q * (1 / 13))))))
+    return where(x > 0, x, 0) + 2.0 * s * series
 
 
 @vectorized
@@ -27,5 +46,17 @@ def apply_link(link: int, outputs: int, margins: Column) -> None:
                 margins[k] = 1.0 / (1.0 + exp(0 - margin))
             elif link == EXP:
                 margins[k] = exp(margin)
-            else:
+            elif link == POSITIVE:
                 margins[k] = where(margin > 0, 1, 0)
+            elif link == SIGNED_SQUARE:
+                margins[k] = margin * where(margin < 0, 0 - margin, margin)
+            elif link == SOFTPLUS:
+                margins[k] = softplus(margin)
+            elif link == SORTED:
+                for earlier in range(k):
+                    other = margins[earlier]
+                    margins[earlier] = where(other < margin, other, margin)
+                    margin = where(other < margin, margin, other)
+                margins[k] = margin
+            elif k > 0:
+                margins[k] = margins[k - 1] + 1e-6 + softplus(margin)

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.compiling import compiled
-from gpuxai.kernels.device import Array, Device, Fixed, Scratch, Tables, fixed_if
+from gpuxai.kernels.device import Array, Device, Fixed, Scratch, Tables, check_index_range, fixed_if
 from gpuxai.kernels.forest import LEAF
 from gpuxai.kernels.softtree import GAPS, soft_tree
 from gpuxai.kernels.tour import DOWN, FEATURE, OP, Tour
@@ -74,6 +74,7 @@ def _factors(tour: Tour, points: np.ndarray, slopes: bool) -> tuple[np.ndarray, 
     offsets[order] = starts[:-1]
     rules, step_points = np.empty_like(points), np.repeat(points, lengths)
     stored = int(starts[-1])
+    check_index_range(stored, "factors")
     table = np.empty(stored + int(np.unique(points).sum()), np.float32)
     for count in np.unique(points):
         t, w = (np.array(np.polynomial.legendre.leggauss(count)) + [[1], [0]]) / 2
@@ -96,6 +97,7 @@ def _pair_links(tour: Tour, wanted: np.ndarray | None) -> tuple[np.ndarray, np.n
         return np.zeros(1, np.int32), np.zeros(0, np.int32), np.zeros((0, 2), np.int32)
     feature = np.ascontiguousarray(tour.steps[:, FEATURE])
     most = int(np.diff(tour.starts) @ tour.path_features.astype(np.int64))
+    check_index_range(2 * most, "pairs")
     starts, links = _last_ancestors(feature, tour.steps[:, OP] != DOWN, tour.parent, wanted, most)
     occurs = np.zeros(wanted.size, bool)
     occurs[links[:, 1]] = True

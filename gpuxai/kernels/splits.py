@@ -32,23 +32,23 @@ def encode_splits(forest: Forest) -> tuple[Bins, np.ndarray, np.ndarray, np.ndar
     rule = np.where(forest.missing_left, MISSING_LEFT, MISSING_RIGHT).astype(np.int32)
     operand = np.zeros_like(rule)
     numeric = forest.left != LEAF
-    levels = np.zeros(forest.features, np.int64)
-    for nodes, left in forest.level_splits:
-        numeric[nodes] = False
-        levels[forest.feature[nodes[0]]] = max(levels[forest.feature[nodes[0]]], left.shape[1])
+    set_cuts: list[list[np.ndarray]] = [[] for _ in range(forest.features)]
+    for splits in forest.set_splits:
+        numeric[splits.nodes] = False
+        set_cuts[forest.feature[splits.nodes[0]]].append(splits.cuts)
 
     nodes = np.flatnonzero(numeric)
     nodes = nodes[np.argsort(forest.feature[nodes], kind="stable")]
     cuts = []
     for feature, own in enumerate(np.split(nodes, np.searchsorted(forest.feature[nodes], range(1, forest.features)))):
         thresholds = forest.threshold[own]
-        cuts.append(np.unique(np.concatenate([thresholds[thresholds < np.inf], np.arange(1, levels[feature])])))
+        cuts.append(np.unique(np.concatenate([thresholds[thresholds < np.inf], *set_cuts[feature]])))
         operand[own] = (np.searchsorted(cuts[-1], thresholds) + 2 + rule[own]).astype(np.int32)
 
     bitsets, stored = [np.empty(0, np.int32)], 0
-    for nodes, left in forest.level_splits:
-        level_of_code = np.concatenate([[0], cuts[forest.feature[nodes[0]]]]).clip(0, left.shape[1] - 1).astype(int)
-        words = _pack(np.column_stack([forest.missing_left[nodes], left[:, level_of_code]]))
+    for nodes, own_cuts, left in forest.set_splits:
+        rank_of_code = np.append(0, np.searchsorted(own_cuts, cuts[forest.feature[nodes[0]]], side="right"))
+        words = _pack(np.column_stack([forest.missing_left[nodes], left[:, rank_of_code]]))
         if words.shape[1] == 1:
             rule[nodes], operand[nodes] = ONE_WORD, words[:, 0]
         else:

@@ -24,6 +24,9 @@ from gpuxai.kernels.tour import AFTER, DOWN, ECHO, FEATURE, HERE, LEFT, OP, OPER
 
 ON, LOST = -1, -2
 
+UNIT, SLOPE, INTERCEPTS = range(3)
+"""The `scales`: the link's slope, and the sums' unit and the intercepts, both multiplied by it."""
+
 EVENT = 3
 CELL, IF_LEFT, IF_RIGHT = range(EVENT)
 """An event's ints: a cell of the grid's differences, and the multiple of each change that it gains."""
@@ -132,11 +135,19 @@ def walk(
 def respond(
     link: int, scales: Table, outputs: int, cells: int, cell: int, sums: Column, changes: Column, margins: Column
 ) -> None:
-    """Fill `margins` with the responses at one cell. `scales` holds the sums' unit and then the intercepts."""
+    """Fill `margins` with the responses at one cell. After them it holds each row's intercepts."""
     for k in range(outputs):
         margins[k] = sums[k] + changes[k * cells + cell]
-        margins[k] = margins[k] * scales[0] + scales[1 + k]
+        margins[k] = margins[k] * scales[UNIT] + margins[outputs + k]
     apply_link(link, outputs, margins)
+
+
+@vectorized
+def set_intercepts(scales: Table, outputs: int, offset_count: int, offsets: Column, margins: Column) -> None:
+    for k in range(outputs):
+        margins[outputs + k] = scales[INTERCEPTS + k]
+    for k in range(offset_count):
+        margins[outputs + k] += offsets[k] * scales[SLOPE]
 
 
 @vectorized
@@ -151,9 +162,11 @@ def at_points(
     width: int,
     outputs: int,
     link: int,
+    offset_count: int,
     cells: int,
     repeats: int,
     codes: Column,
+    offsets: Column,
     given: Column,
     result: Column,
     points: Column,
@@ -170,6 +183,7 @@ def at_points(
         steps, bitsets, leaves, trees, players, players, players,
         tree_count, width, outputs, cells, max(repeats, 1), codes, points, states, values, sums, changes,
     )  # fmt: skip
+    set_intercepts(scales, outputs, offset_count, offsets, margins)
     for cell in range(cells):
         respond(link, scales, outputs, cells, cell, sums, changes, margins)
         for k in range(outputs):
@@ -191,10 +205,12 @@ def on_grid(
     width: int,
     outputs: int,
     link: int,
+    offset_count: int,
     cells: int,
     run_count: int,
     keep_rows: int,
     codes: Column,
+    offsets: Column,
     weights: Column,
     result: Column,
     totals: Table,
@@ -217,6 +233,7 @@ def on_grid(
             back = runs[3 * run + 2]
             for cell in range(offset + runs[3 * run], offset + runs[3 * run + 1]):
                 changes[cell] += changes[cell - back]
+    set_intercepts(scales, outputs, offset_count, offsets, margins)
     for cell in range(cells):
         respond(link, scales, outputs, cells, cell, sums, changes, margins)
         for k in range(outputs):

@@ -1,16 +1,25 @@
 """Lays a tour out for the sweep's kernels, and launches them."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from gpuxai.kernels.device import Array, Device, Scratch, Tables, fixed_if
 from gpuxai.kernels.events import Grid, grid_events, running_sums
+from gpuxai.kernels.links import Link
 from gpuxai.kernels.sweep import LOST, at_points, on_grid
 from gpuxai.kernels.tour import Tour
 
 MOST_GRID_CELLS = 1 << 17
 """Of one walk, over all outputs: 16 MB for a vector of rows. More grids take more walks."""
+
+
+class Rows(NamedTuple):
+    """Both Columns. There is an offset for each output, or none."""
+
+    codes: Array
+    offsets: Array
 
 
 class Sweep:
@@ -29,15 +38,18 @@ class Sweep:
             bitsets=tour.bitsets,
             leaves=(np.rint(leaves / unit) if unit else leaves).astype(self.sum_dtype),
             trees=np.column_stack([tour.starts[:-1], tour.starts[1:], forest.tree_output])[has_split],
-            scales=np.concatenate([[(unit or 1.0) * forest.weight], intercept]).astype(self.dtype),
         )
+        self._scales = np.concatenate([[(unit or 1.0) * forest.weight, 1], intercept])
         self.outputs = forest.outputs
         self.sizes = int(has_split.sum()), fixed_if(1, forest.width), forest.outputs
 
     def scratch(self, cells: int) -> list[Scratch]:
         slots, width = self.tour.slots, self.tour.forest.width
         summed = [Scratch(size, self.sum_dtype) for size in (slots * width, self.outputs, self.outputs * cells)]
-        return [Scratch(slots, np.int32), *summed, Scratch(self.outputs, self.dtype)]
+        return [Scratch(slots, np.int32), *summed, Scratch(2 * self.outputs, self.dtype)]
+
+    def scales(self, device: Device, link: Link) -> Array:
+        return device.table((self._scales * link.slope).astype(self.dtype))
 
     def players(self, groups: Sequence[Sequence[int]]) -> np.ndarray:
         players = np.full(self.tour.forest.features, LOST, np.int32)
@@ -45,16 +57,17 @@ class Sweep:
             players[list(features)] = player
         return players
 
-    def at_points(self, device: Device, link: int, codes: Array, features: Sequence[int], points: Array) -> Array:
+    def at_points(self, device: Device, link: Link, rows: Rows, features: Sequence[int], points: Array) -> Array:
         """Responses shaped (outputs, points + 1, rows). Each feature has an equal share of `points` (points, rows)."""
-        cells, rows = len(points) + 1, codes.shape[1]
-        result = device.empty((self.outputs * cells, rows), self.dtype)
+        cells, pitch = len(points) + 1, rows.codes.shape[1]
+        result = device.empty((self.outputs * cells, pitch), self.dtype)
         players = device.table(self.players([[feature] for feature in features]))
         repeats = len(points) // max(len(features), 1)
-        sizes = *self.sizes, link, cells, repeats
+        sizes = *self.sizes, link.kind, len(rows.offsets), cells, repeats
         scratch = Scratch(cells + repeats, np.int32), *self.scratch(cells)
-        device.launch(at_points, *self.tables.on(device), players, *sizes, codes, points, result, *scratch)
-        return result.reshape(self.outputs, cells, rows)
+        tables = *self.tables.on(device), self.scales(device, link), players
+        device.launch(at_points, *tables, *sizes, *rows, points, result, *scratch)
+        return result.reshape(self.outputs, cells, pitch)
 
 
 def _fixed_point_unit(tour: Tour) -> float | None:
@@ -75,7 +88,7 @@ def _fixed_point_unit(tour: Tour) -> float | None:
 class GridSweep:
     """Responses on grids, their cells laid end to end in C order. Grids that share no feature share a walk."""
 
-    def __init__(self, sweep: Sweep, grids: Sequence[Grid], link: int) -> None:
+    def __init__(self, sweep: Sweep, grids: Sequence[Grid], link: Link) -> None:
         self._sweep, self._link = sweep, link
         self._walks: list[tuple[Tables, int, int]] = []
         for together in _share_walks(grids, MOST_GRID_CELLS // sweep.outputs):
@@ -85,23 +98,24 @@ class GridSweep:
             tables = Tables(players=players, event_starts=starts, events=events, runs=runs)
             self._walks.append((tables, sum(grid.cells for grid in together), len(runs)))
 
-    def totals(self, device: Device, codes: Array, weights: Array) -> np.ndarray:
+    def totals(self, device: Device, rows: Rows, weights: Array) -> np.ndarray:
         """Weighted sums over the rows, shaped (outputs, cells)."""
-        return np.concatenate([self._walk(device, walk, codes, weights, False) for walk in self._walks], axis=1)
+        return np.concatenate([self._walk(device, walk, rows, weights, False) for walk in self._walks], axis=1)
 
-    def each_row(self, device: Device, codes: Array, weights: Array) -> np.ndarray:
+    def each_row(self, device: Device, rows: Rows, weights: Array) -> np.ndarray:
         """Shaped (outputs, cells, rows)."""
-        return np.concatenate([self._walk(device, walk, codes, weights, True) for walk in self._walks], axis=1)
+        return np.concatenate([self._walk(device, walk, rows, weights, True) for walk in self._walks], axis=1)
 
     def _walk(
-        self, device: Device, walk: tuple[Tables, int, int], codes: Array, weights: Array, keep: bool
+        self, device: Device, walk: tuple[Tables, int, int], rows: Rows, weights: Array, keep: bool
     ) -> np.ndarray:
         sweep, (tables, cells, runs) = self._sweep, walk
-        result = device.empty((sweep.outputs * cells if keep else 1, codes.shape[1]), sweep.dtype)
+        result = device.empty((sweep.outputs * cells if keep else 1, weights.shape[1]), sweep.dtype)
         totals = device.xp.zeros(sweep.outputs * cells)
-        sizes = *sweep.sizes, self._link, cells, runs, int(keep)
-        arrays = codes, weights, result, totals
-        device.launch(on_grid, *sweep.tables.on(device), *tables.on(device), *sizes, *arrays, *sweep.scratch(cells))
+        sizes = *sweep.sizes, self._link.kind, len(rows.offsets), cells, runs, int(keep)
+        arrays = *rows, weights, result, totals
+        shared = *sweep.tables.on(device), sweep.scales(device, self._link)
+        device.launch(on_grid, *shared, *tables.on(device), *sizes, *arrays, *sweep.scratch(cells))
         return device.to_host(
             result.reshape(sweep.outputs, cells, -1) if keep else totals.reshape(sweep.outputs, cells)
         )

@@ -131,7 +131,8 @@ class _Plan:
         for slot, value in enumerate(apart, self._bins):
             self._slots[np.isnan(least) if np.isnan(value) else least == value] = slot
         middle = np.full(len(apart), edges[self._middle]) if len(edges) else apart
-        self.ends = np.column_stack([[*edges[:-1], *middle, 0], [*edges[1:], *apart, 0]])[self._slots]
+        spare = [*edges, *apart, 0][0]  # any value that the model takes
+        self.ends = np.column_stack([[*edges[:-1], *middle, spare], [*edges[1:], *apart, spare]])[self._slots]
 
     def finish(self, about: About, changes: np.ndarray, weights: np.ndarray, counts: np.ndarray) -> LocalEffects:
         def by_slot(amounts: np.ndarray) -> np.ndarray:

@@ -16,8 +16,7 @@ from gpuxai.data.batch import Batch
 from gpuxai.data.distribution import Distribution
 from gpuxai.execution.reduction import Reduction, joined
 from gpuxai.kernels.bins import Bins, by_column, just_above, tally
-from gpuxai.methods.study import Study, total_weight
-from gpuxai.models.model import Model
+from gpuxai.methods.study import Study, check_fits, total_weight
 
 SAMPLE_ROWS = 4096
 MOST_COLLECTED = 1 << 17
@@ -30,6 +29,16 @@ class Need(NamedTuple):
     feature: int
     ranks: Callable[[int], np.ndarray]
     distinct: float = 0
+
+
+class Codebook(NamedTuple):
+    """The values that a shuffle moves, as codes."""
+
+    bins: Bins
+    counts: list[np.ndarray]
+    """For each feature, the rows with each code."""
+    values: list[np.ndarray] | None
+    """Each code's value, where the model takes values and not codes."""
 
 
 class Census:
@@ -53,7 +62,7 @@ class Census:
     def _counted(self) -> dict[str, Any]:
         study, origin = self._study, self._sampled["target"].mean(axis=1, keepdims=True)
         pivots = [Distribution.first_pivots(values, study.special(at)) for at, values in enumerate(self.sample)]
-        return self._count(pivots, Totals(study.model, origin))[0] | {"origin": origin}
+        return self._count(pivots, Totals(study.model.bins, origin))[0] | {"origin": origin}
 
     def _count(self, pivots: list[np.ndarray], *others: Reduction) -> list[Any]:
         bins = Bins.isolating(pivots)
@@ -62,10 +71,23 @@ class Census:
         self._distributions = [Distribution.of(*column, self._study.special(at)) for at, column in columns]
         return states
 
-    @property
-    def code_counts(self) -> list[np.ndarray]:
-        """For each feature, the rows with each of the model's codes."""
-        return by_column(self._counted["codes"].astype(np.int64), self._study.model.bins.sizes)
+    @cached_property
+    def codebook(self) -> Codebook:
+        study = self._study
+        if bins := study.model.bins:
+            return Codebook(bins, by_column(self._counted["codes"].astype(np.int64), bins.sizes), None)
+        # Any two values may differ to such a model, so each needs a code.
+        distinct = sum(len(np.unique(column)) for column in self.sample) / self.sample.shape[1]
+        check_fits(int(48 * distinct * study.table.rows), "The distinct values of all columns", "Use max_rows.")
+        (found,), _ = study.run(Distinct())
+        values, counts = [], []
+        for pieces in zip(*found, strict=True):
+            column, places = np.unique(np.concatenate([own for own, _ in pieces]), return_inverse=True)
+            times = np.bincount(places, np.concatenate([own for _, own in pieces])).astype(np.int64)
+            missing = np.isnan(column)
+            values.append(np.concatenate([[np.nan, np.nan], column[~missing]]))
+            counts.append(np.concatenate([[times[missing].sum(), 0], times[~missing]]))
+        return Codebook(Bins([column[2:] for column in values]), counts, values)
 
     @property
     def weight(self) -> float:
@@ -104,7 +126,16 @@ class Census:
 
 class Gather(Reduction):
     def step(self, batch: Batch) -> dict[str, list[np.ndarray]]:
-        return {"values": [batch.to_host(batch.values)], "target": [batch.to_host(batch.target)]}
+        return {
+            "values": [batch.to_host(batch.values)],
+            "target": [batch.to_host(batch.target)],
+            "weights": [batch.to_host(batch.weights)],
+        }
+
+
+class Distinct(Reduction):
+    def step(self, batch: Batch) -> list[list[Any]]:
+        return [[np.unique(column, return_counts=True) for column in batch.to_host(batch.values)]]
 
 
 @dataclass(frozen=True)
@@ -117,7 +148,7 @@ class Count(Reduction):
 
 @dataclass(frozen=True)
 class Totals(Reduction):
-    model: Model
+    bins: Bins | None
     origin: np.ndarray
     """Near the targets' means, so that their variances keep their precision."""
 
@@ -125,7 +156,7 @@ class Totals(Reduction):
         device = batch.device
         shifted = batch.target - device.adopt(self.origin)
         return {
-            "codes": tally(device, self.model.bins.sizes, self.model.codes(batch), batch.present),
+            "codes": tally(device, self.bins.sizes, batch.codes(self.bins), batch.present) if self.bins else 0,
             "weight": float(batch.weights.sum()),
             "sums": device.to_host((shifted * batch.weights).sum(axis=1)),
             "squares": device.to_host((shifted**2 * batch.weights).sum(axis=1)),

@@ -5,15 +5,17 @@ the diagonal holds the main effects, so that a row of the matrix adds up to the 
 from abc import abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpuxai.data.batch import Batch
 from gpuxai.errors import InputError
+from gpuxai.kernels.cpu import CPU
 from gpuxai.methods.points import WithRows, plotted_count, row_fields, stack_rows
 from gpuxai.methods.result import About, drop_single_output, tidy
-from gpuxai.methods.shap import Attributing, by_row, explanation, magnitudes
+from gpuxai.methods.shap import Attributing, explanation, magnitudes
 from gpuxai.methods.study import Study, check_fits, total_weight
 
 if TYPE_CHECKING:
@@ -110,6 +112,8 @@ class InteractionSummary(InteractionRows):
     _sample: np.ndarray
     _places: np.ndarray
     """(F, F): each cell's place in `_sample` (m, places, K)."""
+    path: Path | None = None
+    """The Parquet folder with every row's values, if one was asked for."""
 
     def pair_values(self, first: Hashable, second: Hashable) -> np.ndarray:
         if self.pairs:
@@ -152,6 +156,18 @@ class Interacting(Attributing):
         self.places = np.full(wanted.shape, self.features + len(first))
         self.places[first, second] = self.places[second, first] = self.features + np.arange(len(first))
         np.fill_diagonal(self.places, np.arange(self.features))
+        check_fits(256 * self.cells * CPU.threads, "Working on these interactions", "Name fewer pairs with pairs=.")
+
+    def cell_names(self, study: Study) -> list[str]:
+        return [f"{study.feature_names[first]}:{study.feature_names[second]}" for first, second in self._distinct]
+
+    @property
+    def _distinct(self) -> np.ndarray:
+        """The matrix is symmetric, so half of it is written."""
+        return self.asked if self.pairs else self.asked[self.asked[:, 0] <= self.asked[:, 1]]
+
+    def written(self, batch: Batch) -> np.ndarray:
+        return _with_zeros(batch.to_host(self.values(batch))).take(self.places[*self._distinct.T], axis=1)
 
 
 def _listed(pairs: Any) -> list[Any]:
@@ -168,7 +184,7 @@ def _pair(study: Study, pair: Any) -> Pair:
 
 
 def _with_zeros(values: np.ndarray) -> np.ndarray:
-    """(..., cells, K) with one more cell."""
+    """With one more cell, along the last axis but one."""
     return np.concatenate([values, np.zeros_like(values[..., :1, :])], axis=-2)
 
 
@@ -177,18 +193,22 @@ class Values(Interacting):
         super().__init__(study, pairs, engine)
         self.row_bytes += 4 * self.outputs * len(self.asked)
         size = study.table.rows * (4 * self.outputs * len(self.asked) + 8 * (self.features + self.outputs + 1))
-        way_out = "Use shap_interaction_summary, or name the pairs that you need with pairs=."
+        way_out = "Stream them to a Parquet folder with out=, name the pairs that you need with pairs=, or use shap_interaction_summary."
         check_fits(size, f"The interaction values of {study.table.rows:,} rows", way_out)
 
     def step(self, batch: Batch) -> dict[str, list[np.ndarray]]:
-        values = _with_zeros(by_row(batch, self.attribution(batch))).take(self.places[*self.asked.T], axis=1)
-        return {"values": [values], "data": [by_row(batch, batch.values)]}
+        state = self.rows(batch)
+        return state | {"values": [_with_zeros(*state["values"]).take(self.places[*self.asked.T], axis=1)]}
 
     def finish(self, state: dict[str, list[np.ndarray]], about: About, study: Study) -> InteractionValues:
         values, data = stack_rows(state["values"]), stack_rows(state["data"])
         if self.pairs is None:
             values = values.reshape(len(data), self.features, self.features, self.outputs)
-        fields = {"pairs": self.pairs, "base_values": self.base_values(len(data)), **row_fields(study)}
+        fields = {
+            "pairs": self.pairs,
+            "base_values": drop_single_output(stack_rows(state["base_values"])),
+            **row_fields(study),
+        }
         return InteractionValues(values=drop_single_output(values), data=data, **fields, **about)
 
 
@@ -198,13 +218,8 @@ class Summary(Interacting):
         self._picked = study.sample(plotted_count(SUMMARY_ROWS, self.cells))
 
     def step(self, batch: Batch) -> dict[str, Any]:
-        values, picked = self.attribution(batch), batch.among(self._picked)
-        return {
-            "sums": magnitudes(batch, values),
-            "weight": float(batch.weights.sum()),
-            "values": [by_row(batch, values, picked)],
-            "data": [by_row(batch, batch.values, picked)],
-        }
+        totals = {"sums": magnitudes(batch, self.values(batch)), "weight": float(batch.weights.sum())}
+        return totals | self.rows(batch, batch.among(self._picked))
 
     def finish(self, state: dict[str, Any], about: About, study: Study) -> InteractionSummary:
         means = _with_zeros(state["sums"] / total_weight(state["weight"]))[self.places[*self.asked.T]]

@@ -9,7 +9,8 @@ import numpy as np
 from gpuxai.data.batch import Batch
 from gpuxai.errors import InputError
 from gpuxai.execution.reduction import Reduction, joined
-from gpuxai.kernels.device import Array
+from gpuxai.kernels.bins import starts_of
+from gpuxai.kernels.device import Array, Tables
 from gpuxai.kernels.shuffle import Shuffles
 from gpuxai.methods.arguments import whole_number
 from gpuxai.methods.census import SAMPLE_ROWS, Census
@@ -17,7 +18,6 @@ from gpuxai.methods.intervals import Intervals
 from gpuxai.methods.result import About, Result, tidy
 from gpuxai.methods.scorers import check_scorer, default_scorer, make_scorer
 from gpuxai.methods.study import Method, Study
-from gpuxai.models.model import Model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,23 +54,45 @@ class PermutationImportance(Result):
         return permutation_bars(self, ax, max_features)
 
 
+class Shuffled:
+    """Responses after each shuffle of each feature, and last without one."""
+
+    def __init__(self, study: Study, census: Census, repeats: int) -> None:
+        self._model, (self.bins, counts, values) = study.model, census.codebook
+        self._shuffles = Shuffles(counts, repeats, study.seed)
+        self._values = values and Tables(
+            values=np.concatenate(values), starts=starts_of(self.bins.sizes)[:-1].repeat(repeats)
+        )
+        self.row_bytes = len(counts) * repeats * (48 + 16 * study.model.outputs)
+
+    def donors(self, batch: Batch) -> Array:
+        """Their codes, shaped (features × repeats, rows)."""
+        return batch.shared(self, lambda: self._shuffles.donors(batch.device, batch.start, batch.values.shape[1]))
+
+    def responses(self, batch: Batch, purpose: str) -> Array:
+        def compute() -> Array:
+            points = self.donors(batch)
+            if self._values:
+                values, starts = self._values.on(batch.device)
+                points = values[points + starts[:, None]]
+            return self._model.responses(batch, response, range(len(batch.values)), points)
+
+        response = self._model.response_for(purpose)
+        return batch.shared((self, response), compute)
+
+
 @dataclass(frozen=True)
-class Shuffled(Reduction):
-    """Responses after each shuffle of each feature, and last without one. As a reduction, it keeps them."""
+class Pilot(Reduction):
+    """Keeps the scores that a ranking is made from."""
 
-    model: Model
-    shuffles: Shuffles
-
-    @property
-    def row_bytes(self) -> int:  # type: ignore[override]
-        return self.shuffles.features * self.shuffles.repeats * (48 + 16 * self.model.outputs)
-
-    def __call__(self, batch: Batch) -> tuple[Array, Array]:
-        donors = self.shuffles.donors(batch.device, batch.start, batch.values.shape[1])
-        return donors, self.model.responses(batch, "auto", range(self.shuffles.features), donors)
+    shuffled: Shuffled
 
     def step(self, batch: Batch) -> dict[str, list[np.ndarray]]:
-        arrays = {"responses": self(batch)[1], "target": batch.target, "weights": batch.weights}
+        arrays = {
+            "responses": self.shuffled.responses(batch, "ranking"),
+            "target": batch.target,
+            "weights": batch.weights,
+        }
         return {name: [batch.to_host(array)] for name, array in arrays.items()}
 
 
@@ -84,23 +106,23 @@ class Permutation(Method):
         names = [check_scorer(name, task) for name in wanted or [wanted]]
         self._repeats = whole_number("n_repeats", repeats, 1)
         self.unit, self.engine = "", model.engine
-        self._shuffled = Shuffled(model, Shuffles(census.code_counts, self._repeats, study.seed))
-        self._intervals = Intervals(census.code_counts, self._repeats)
+        self._shuffled = Shuffled(study, census, self._repeats)
+        self._intervals = Intervals(census.codebook.counts, self._repeats)
         self._weight, self.row_bytes = census.weight, self._shuffled.row_bytes
 
         @cache
         def pilot() -> dict[str, np.ndarray]:
-            (state,), _ = study.limited(SAMPLE_ROWS).run(self._shuffled)
+            (state,), _ = study.limited(SAMPLE_ROWS).run(Pilot(self._shuffled))
             return {name: joined(arrays) for name, arrays in state.items()}
 
         self._scorers = {name: make_scorer(name, task, census, pilot) for name in names}
 
     def step(self, batch: Batch) -> dict[str, Any]:
-        donors, responses = self._shuffled(batch)
-        bands = [self._intervals.bands(batch, codes) for codes in (self._shuffled.model.codes(batch), donors)]
+        shuffled = self._shuffled
+        bands = [self._intervals.bands(batch, codes) for codes in (batch.codes(shuffled.bins), shuffled.donors(batch))]
         states = {}
         for name, scorer in self._scorers.items():
-            state, merits, mass = scorer.step(batch, responses)
+            state, merits, mass = scorer.step(batch, shuffled.responses(batch, scorer.purpose))
             states[name] = {"scores": state, "spread": self._intervals.step(batch, *bands, merits, mass)}
         return states
 

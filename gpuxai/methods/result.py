@@ -33,7 +33,9 @@ class Result(ABC):
     device: str
     """"cpu", "cuda", or "cpu+cuda" on a mixed cluster."""
     engine: str
-    """What made the numbers: "gpuxai" for its tree kernels, or "xgboost" for XGBoost's TreeSHAP."""
+    """What made the numbers: "gpuxai" for its tree kernels, "predict" for calls of the model's own predict, or
+    "xgboost" or "catboost" for that library's own SHAP.
+    """
 
     def __post_init__(self) -> None:
         for value in self.__dict__.values():

@@ -20,6 +20,9 @@ from gpuxai.models.model import Task
 
 
 class Scorer(ABC):
+    purpose = "value"
+    """As in `Model.response_for`."""
+
     @abstractmethod
     def step(self, batch: Batch, responses: Array) -> tuple[np.ndarray, Array, Array]:
         """The state, each row's merit in each set (sets, rows), and its mass (1, rows).
@@ -36,6 +39,7 @@ class Scorer(ABC):
 class MeanMerit(Scorer):
     merit: Callable[[Any, Task, Array, Array], Array]
     task: Task
+    purpose: str = "value"
 
     def step(self, batch: Batch, responses: Array) -> tuple[np.ndarray, Array, Array]:
         merits = self.merit(batch.device.xp, self.task, responses, batch.target[:, None]).astype(np.float64, copy=False)
@@ -106,6 +110,8 @@ class Auc(Scorer):
     moves the AUC by less than the gaps' mean share of the rows, about 1 / (pilot rows).
     """
 
+    purpose = "ranking"
+
     def __init__(self, census: Census, pilot: dict[str, np.ndarray]) -> None:
         self._positive_share = float(census.target_moments[0].item())
         if not 1e-15 < self._positive_share < 1 - 1e-15:
@@ -173,5 +179,5 @@ def check_scorer(name: Any, task: Task) -> str:
 
 def make_scorer(name: str, task: Task, census: Census, pilot: Callable[[], dict[str, np.ndarray]]) -> Scorer:
     if name in MERITS:
-        return MeanMerit(MERITS[name], task)
+        return MeanMerit(MERITS[name], task, "decision" if name == "accuracy" else "value")
     return RSquared(census) if name == "r2" else Auc(census, pilot())

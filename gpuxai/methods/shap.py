@@ -2,25 +2,29 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpuxai.data.batch import Batch
+from gpuxai.execution.reduction import joined
 from gpuxai.kernels.bins import sum_magnitudes
 from gpuxai.kernels.device import Array
 from gpuxai.methods.arguments import one_of
+from gpuxai.methods.census import Gather
 from gpuxai.methods.points import WithRows, plotted_count, row_fields, stack_rows
 from gpuxai.methods.result import About, drop_single_output, tidy
 from gpuxai.methods.study import Method, Study, check_fits, total_weight
 from gpuxai.methods.tails import Tails, merge_tails, tails_of
-from gpuxai.models.model import Attribution
 
 if TYPE_CHECKING:
     import pandas as pd
 
 SUMMARY_ROWS = 5000
 PARTNER_ROWS = 500
+PARTNER_CELLS = 1 << 18
+BACKGROUND_ROWS = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -29,6 +33,10 @@ class ShapRows(WithRows):
     """(m, F) or (m, F, K), float32."""
     base_values: np.ndarray
     """(m,) or (m, K). With a row's values, they add up to its raw output."""
+    standard_errors: np.ndarray | None
+    """Shaped as `values`, if they are estimates. None if they are exact."""
+    background_rows: int | None
+    """How many rows the values compare with. None for path-dependent values, which use the trees' covers."""
 
     def to_shap(self) -> Any:
         """A `shap.Explanation`, for shap's own plots."""
@@ -78,6 +86,8 @@ class ShapSummary(ShapRows):
     partners: np.ndarray
     """(F, K): the feature with which each interacts most on a seeded sample, or -1 for none."""
     tails: Tails
+    path: Path | None = None
+    """The Parquet folder with every row's values, if one was asked for."""
 
     def to_frame(self) -> "pd.DataFrame":
         mean_abs = self.mean_abs.reshape(len(self.feature_names), -1)
@@ -102,16 +112,49 @@ class Attributing(Method):
     """What the SHAP methods share."""
 
     def __init__(self, study: Study, engine: str, wanted_pairs: np.ndarray | None = None) -> None:
-        self.attribution = study.model.attribution(
-            one_of("engine", engine, ["auto", "gpuxai", "xgboost"]), wanted_pairs
-        )
+        def background() -> tuple[np.ndarray, np.ndarray, int]:
+            (state,), _ = study.limited(BACKGROUND_ROWS).run(Gather())
+            weights = joined(state["weights"])[0]
+            return joined(state["values"]), weights / total_weight(weights.sum()), study.seed
+
+        self.model = study.model
+        engine = one_of("engine", engine, ["auto", "gpuxai", "xgboost"])
+        self.attribution = self.model.attribution(engine, background, wanted_pairs)
         self.unit, self.engine = self.attribution.unit, self.attribution.engine
         self.features, self.outputs = len(study.layout.features), study.model.outputs
         self.cells = self.outputs * (self.features + len(self.attribution.pairs))
         self.row_bytes = max(12 * self.cells, self.attribution.row_bytes)
 
-    def base_values(self, rows: int) -> np.ndarray:
-        return drop_single_output(np.tile(self.attribution.base_values, (rows, 1)))
+    def values(self, batch: Batch) -> Array:
+        return batch.shared(self, lambda: self.attribution(batch))
+
+    def base_values(self, batch: Batch, picked: np.ndarray | None = None) -> np.ndarray:
+        """Shaped (rows, outputs)."""
+        offsets = by_row(batch, self.model.offsets(batch), picked)
+        return self.attribution.base_values + (offsets if offsets.shape[1] else np.zeros((len(offsets), 1)))
+
+    def rows(self, batch: Batch, picked: np.ndarray | None = None) -> dict[str, list[np.ndarray]]:
+        """A state with what a result holds for each row, or for those picked."""
+        state = {
+            "values": [by_row(batch, self.values(batch), picked)],
+            "base_values": [self.base_values(batch, picked)],
+            "data": [by_row(batch, batch.values, picked)],
+        }
+        if self.attribution.estimated:
+            state["standard_errors"] = [by_row(batch, self.attribution.standard_errors(batch), picked)]
+        return state
+
+    def row_results(self, state: dict[str, list[np.ndarray]]) -> dict[str, Any]:
+        arrays = {name: drop_single_output(stack_rows(pieces)) for name, pieces in state.items() if name != "data"}
+        facts = {"standard_errors": None, "background_rows": self.attribution.background_rows}
+        return {**facts, **arrays, "data": stack_rows(state["data"])}
+
+    def cell_names(self, study: Study) -> list[str]:
+        return [str(name) for name in study.feature_names]
+
+    def written(self, batch: Batch) -> np.ndarray:
+        """The values of `cell_names`, shaped (outputs, cells, rows)."""
+        return batch.to_host(self.values(batch))
 
 
 def by_row(batch: Batch, array: Array, picked: np.ndarray | None = None) -> np.ndarray:
@@ -128,55 +171,73 @@ def magnitudes(batch: Batch, values: Array) -> np.ndarray:
 class Values(Attributing):
     def __init__(self, study: Study, engine: str) -> None:
         super().__init__(study, engine)
-        size = study.table.rows * (4 * self.cells + 8 * (self.features + self.outputs + 1))
-        check_fits(size, f"The SHAP values of {study.table.rows:,} rows", "Use shap_summary, or max_rows.")
+        size = study.table.rows * (
+            4 * self.cells * (1 + self.attribution.estimated) + 8 * (self.features + self.outputs + 1)
+        )
+        way_out = "Stream them to a Parquet folder with out=, or use shap_summary."
+        check_fits(size, f"The SHAP values of {study.table.rows:,} rows", way_out)
 
     def step(self, batch: Batch) -> dict[str, list[np.ndarray]]:
-        return {"values": [by_row(batch, self.attribution(batch))], "data": [by_row(batch, batch.values)]}
+        return self.rows(batch)
 
     def finish(self, state: dict[str, list[np.ndarray]], about: About, study: Study) -> ShapValues:
-        values, data = drop_single_output(stack_rows(state["values"])), stack_rows(state["data"])
-        return ShapValues(
-            values=values, base_values=self.base_values(len(data)), data=data, **row_fields(study), **about
-        )
+        return ShapValues(**self.row_results(state), **row_fields(study), **about)
 
 
 class Summary(Attributing):
     def __init__(self, study: Study, engine: str) -> None:
         super().__init__(study, engine)
         self._picked = study.sample(plotted_count(SUMMARY_ROWS, self.cells))
-        self._pairs: Attribution = study.model.attribution("auto", np.ones((self.features,) * 2, bool))
-        self._paired = study.sample(plotted_count(PARTNER_ROWS, self.cells + self.outputs * len(self._pairs.pairs)))
+        self._partners = Partners(study) if study.model.bins else None
 
     def step(self, batch: Batch) -> dict[str, Any]:
-        values, picked = self.attribution(batch), batch.among(self._picked)
-        strengths: Any = 0.0
-        if len(paired := batch.among(self._paired)):
-            few = batch.take(paired)
-            strengths = magnitudes(few, self._pairs(few))[self.features :]
         return {
-            "sums": magnitudes(batch, values),
+            "sums": magnitudes(batch, self.values(batch)),
             "weight": float(batch.weights.sum()),
-            "strengths": strengths,
-            "values": [by_row(batch, values, picked)],
-            "data": [by_row(batch, batch.values, picked)],
-            "tails": [tails_of(batch, values)],
+            "strengths": self._partners.step(batch) if self._partners else 0.0,
+            "rows": self.rows(batch, batch.among(self._picked)),
+            "tails": [tails_of(batch, self.values(batch))],
         }
 
     def merge(self, first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
         return super().merge(first, second) | {"tails": [merge_tails(*first["tails"], *second["tails"])]}
 
     def finish(self, state: dict[str, Any], about: About, study: Study) -> ShapSummary:
-        strengths = np.zeros((self.features, self.features, self.outputs))
-        first, second = self._pairs.pairs.T
-        strengths[first, second] = strengths[second, first] = state["strengths"]
+        none = np.full((self.features, self.outputs), -1)
         return ShapSummary(
             mean_abs=drop_single_output(state["sums"] / total_weight(state["weight"])),
-            partners=np.where(strengths.any(axis=1), strengths.argmax(axis=1), -1),
+            partners=self._partners.finish(state["strengths"], about, study) if self._partners else none,
             tails=state["tails"][0],
-            values=drop_single_output(stack_rows(state["values"])),
-            base_values=self.base_values(len(self._picked)),
-            data=stack_rows(state["data"]),
+            **self.row_results(state["rows"]),
             **row_fields(study, self._picked),
             **about,
         )
+
+
+class Partners(Attributing):
+    """With which feature each interacts most, on a seeded sample. In a very wide model, among those that gain most."""
+
+    def __init__(self, study: Study) -> None:
+        count = len(study.layout.features)
+        leading = np.argsort(-study.model.impurity(), kind="stable")[
+            : max(PARTNER_CELLS // (count * study.model.outputs), 4)
+        ]
+        wanted = np.isin(np.arange(count), leading)
+        super().__init__(study, "auto", wanted | wanted[:, None])
+        self._picked = study.sample(plotted_count(PARTNER_ROWS, self.cells))
+
+    def step(self, batch: Batch) -> Any:
+        if not len(picked := batch.among(self._picked)):
+            return 0.0
+        few = batch.take(picked)
+        return magnitudes(few, self.values(few))[self.features :]
+
+    def finish(self, state: np.ndarray, about: About, study: Study) -> np.ndarray:
+        """Shaped (F, K), with -1 for a feature that interacts with none."""
+        partners, (first, second) = np.full((self.features, self.outputs), -1), self.attribution.pairs.T
+        own, other = np.concatenate([first, second]), np.concatenate([second, first])
+        for output, strengths in enumerate(np.concatenate([state, state]).T):
+            order = np.lexsort((other, -strengths))[: np.count_nonzero(strengths)]
+            features, best = np.unique(own[order], return_index=True)
+            partners[features, output] = other[order][best]
+        return partners

@@ -8,44 +8,54 @@ from gpuxai.data.batch import Batch
 from gpuxai.data.features import Feature
 from gpuxai.errors import InputError
 from gpuxai.kernels.cpu import CPU
-from gpuxai.models.model import Model, Response
+from gpuxai.models.model import Response
+from gpuxai.models.trees import TreeModel
 
 PROBE_ROWS = 256
 TOLERANCE = 1e-4
-"""Of the predictions' range, on top of float32's rounding of their size."""
+"""Of the predictions' range, on top of what a library loses by summing in float32."""
 
 
-def check_model(model: Model, predict: Callable[[np.ndarray, Response], np.ndarray], first_rows: np.ndarray) -> None:
-    """On the user's first rows, shaped (features, rows), and on rows at and beside the model's cuts."""
+class Misread(InputError):
+    pass
+
+
+def check_model(model: TreeModel, predict: Callable[[np.ndarray, Response], np.ndarray], first: np.ndarray) -> None:
+    """On the user's first rows, shaped (rows, features), and on rows at and beside the model's cuts."""
     random = np.random.default_rng(0)
-    probes = np.stack([_probe(*pair, random) for pair in zip(model.features, model.bins.cuts, strict=True)])
-    values = np.concatenate([first_rows, probes], axis=1)
-    columns, present = CPU.columns(values), CPU.columns(np.ones((1, values.shape[1])))
-    batch = Batch(CPU, 0, values.shape[1], columns, columns[:0], present, present)
+    probes = np.column_stack([_probe(*pair, random) for pair in zip(model.features, model.bins.cuts, strict=True)])
+    values = np.concatenate([first, probes])
+    batch = Batch.of(CPU, values.T)
     for response in ("raw", "auto"):
-        ours = batch.to_host(model.responses(batch, response, [], model.codes(batch)[:0])[:, 0]).T
-        theirs = predict(values.T, response).reshape(len(ours), -1)
-        if ours.shape != theirs.shape:
-            difference = f"it has {theirs.shape[1]} outputs, and its trees give {ours.shape[1]}"
-        else:
-            allowed = TOLERANCE * np.ptp(theirs) + 2e-5 * np.abs(theirs) + 1e-12
-            excess = np.nan_to_num(np.abs(ours - theirs) - allowed, nan=np.inf)
-            if (excess <= 0).all():
-                continue
-            worst = np.unravel_index(excess.argmax(), excess.shape)
-            difference = f"it predicts {theirs[worst]:.7g} for a row to which its trees give {ours[worst]:.7g}"
-        raise InputError(
-            f"gpuxai cannot read this model faithfully, and will not explain another in its place: {difference}."
-        )
+        ours = batch.to_host(model.responses(batch, response, [], batch.codes(model.bins)[:0])[:, 0]).T
+        agree(ours, predict(values, response).reshape(len(ours), -1))
+
+
+def agree(ours: np.ndarray, theirs: np.ndarray) -> None:
+    if ours.shape != theirs.shape:
+        difference = f"it has {theirs.shape[1]} outputs, and its trees give {ours.shape[1]}"
+    else:
+        allowed = TOLERANCE * np.ptp(theirs) + 2e-5 * np.abs(theirs) + 1e-12
+        excess = np.nan_to_num(np.abs(ours - theirs) - allowed, nan=np.inf)
+        if (excess <= 0).all():
+            return
+        worst = np.unravel_index(excess.argmax(), excess.shape)
+        difference = f"it predicts {theirs[worst]:.7g} for a row to which its trees give {ours[worst]:.7g}"
+    raise Misread(
+        f"gpuxai would misread this model: {difference}. "
+        "To explain it by its own predictions, pass its predict or predict_proba method as the model."
+    )
 
 
 def _probe(feature: Feature, cuts: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    if feature.categorical:
-        choices = np.arange(len(cuts) + 2 if feature.levels is None else len(feature.levels), dtype=np.float64)
+    if feature.levels is not None:
+        choices = np.arange(len(feature.levels), dtype=np.float64)
+    elif feature.coded:
+        choices = np.concatenate([cuts, cuts - 1, [0.0]]).clip(0)
     else:
         choices = np.concatenate([cuts, np.nextafter(cuts, -np.inf), [0.0]])
         choices = choices[np.abs(choices) <= feature.largest]
-    values = feature.blanked(random.choice(choices, PROBE_ROWS))
+    values = feature.blanked(random.choice(choices if len(choices) else [np.nan], PROBE_ROWS))
     if feature.takes_missing:
         values[random.random(PROBE_ROWS) < 0.1] = np.nan
     return values

@@ -1,22 +1,54 @@
-"""Decoded values, put back into the form in which a library takes them."""
+"""Decoded values, put back into the form in which a library or a user's function takes them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpuxai.data.features import Feature
+from gpuxai.data.inputs import CATEGORY, TEXT
 
 
-def as_frame(values: np.ndarray, features: Sequence[Feature]) -> pd.DataFrame:
-    """Values shaped (rows, features), with their categories by label."""
+@dataclass(frozen=True)
+class Form:
+    features: Sequence[Feature]
+    kinds: Sequence[str] | None = None
+    """As in `Inputs`. By default, categories and float64."""
+    as_array: bool = False
+    blank: Any = np.nan
+    """What stands for missing text."""
 
-    def column(numbers: np.ndarray, feature: Feature) -> Any:
+    def __call__(self, values: Any) -> Any:
+        """From values shaped (rows, features)."""
+        kinds = self.kinds or [CATEGORY if feature.levels is not None else "float64" for feature in self.features]
+        if self.as_array and all(feature.levels is None for feature in self.features):
+            return _numbers(values, kinds[0] if len(set(kinds)) == 1 else "float64")
+        columns = {f.name: self._column(values[:, at], f, kinds[at]) for at, f in enumerate(self.features)}
+        frame = pd.DataFrame(columns, copy=False)
+        return frame.to_numpy() if self.as_array else frame
+
+    def _column(self, numbers: np.ndarray, feature: Feature, kind: str) -> Any:
         if feature.levels is None:
-            return numbers
-        return pd.Categorical.from_codes(np.nan_to_num(numbers, nan=-1).astype(np.int32), list(feature.levels))
+            return _numbers(numbers, kind)
+        codes = np.nan_to_num(numbers, nan=-1).astype(np.int32)
+        if kind == CATEGORY:
+            return pd.Categorical.from_codes(codes, list(feature.levels), validate=False)
+        if kind == TEXT or any(isinstance(level, str) for level in feature.levels):
+            return pd.Series(np.array([*feature.levels, self.blank], object)[codes], dtype=object, copy=False)
+        return _numbers(np.array([*feature.levels, np.nan], np.float64)[codes], kind)
 
-    return pd.DataFrame(
-        {feature.name: column(values[:, at], feature) for at, feature in enumerate(features)}, copy=False
-    )
+
+def _numbers(numbers: Any, kind: str) -> Any:
+    """In the user's type, unless that would change a value: a grid has points between the integers."""
+    if kind in (TEXT, CATEGORY, "float64"):
+        return numbers
+    with np.errstate(invalid="ignore", over="ignore"):
+        cast = numbers.astype(kind)
+    return cast if kind.startswith("float") or (cast == numbers).all() else numbers
+
+
+def library_rows(values: np.ndarray, features: Sequence[Feature]) -> Any:
+    """For a tree library's own predict: an array, or a frame if there are labels to recode."""
+    return Form(features, as_array=all(feature.levels is None for feature in features))(values)

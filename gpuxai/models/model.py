@@ -1,7 +1,7 @@
 """What methods may ask of a model. They never ask what kind it is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -13,7 +13,7 @@ from gpuxai.kernels.bins import Bins
 from gpuxai.kernels.device import Array
 from gpuxai.kernels.events import Grid
 
-Response = Literal["auto", "raw"]
+Response = Literal["auto", "raw", "decision"]
 
 
 @dataclass(frozen=True)
@@ -42,36 +42,53 @@ class GridResponses(Protocol):
         """Shaped (outputs, cells, rows)."""
 
 
-class Attribution(Protocol):
+Background = Callable[[], tuple[np.ndarray, np.ndarray, int]]
+"""Gives the rows that SHAP compares with, if it needs any: their values (features, rows), their weights, and a seed."""
+
+
+class Attribution(ABC):
     """SHAP values, or main effects followed by the interactions of `pairs`. Pairs that are not listed have none."""
 
     engine: str
     unit: str
     base_values: np.ndarray
-    pairs: np.ndarray
-    row_bytes: int
+    pairs: np.ndarray = np.zeros((0, 2), int)
+    background_rows: int | None = None
+    estimated = False
+    row_bytes = 0
     """What it holds for each row, if much more than its values."""
 
+    @abstractmethod
     def __call__(self, batch: Batch) -> Array:
         """Float32 values shaped (outputs, features + pairs, padded rows)."""
+
+    def standard_errors(self, batch: Batch) -> Array:
+        """Of the values, which are exact unless they are `estimated`."""
+        return 0 * self(batch)
 
 
 class Model(ABC):
     features: list[Feature]
-    named: bool
-    """Whether the model knows its features' names. If not, they are positions."""
     outputs: int
     task: Task
     engine: str
-    bins: Bins
-    """Values with the same code are the same to the model."""
-
-    def codes(self, batch: Batch) -> Array:
-        return batch.shared("codes", lambda: self.bins.encode(batch.device, batch.values))
+    bins: Bins | None = None
+    """If the model has them: values with the same code are the same to it, and its points are codes."""
+    only_device: str | None = None
+    takes_offset = False
 
     def points(self, feature: int, values: np.ndarray) -> np.ndarray:
         """Values of a feature, in the form that `responses` and `on_grids` take."""
-        return self.bins.encode_column(feature, self.features[feature].blanked(values.copy()))
+        values = self.features[feature].blanked(values.astype(np.float64))
+        return values if self.bins is None else self.bins.encode_column(feature, values)
+
+    def offsets(self, batch: Batch) -> Array:
+        """What each row's offset adds to the raw outputs: (outputs, padded rows), or no cells without offsets."""
+        return batch.offsets
+
+    def response_for(self, purpose: str) -> Response:
+        """What a scorer should read, for a "decision", a "ranking" or a "value"."""
+        return "auto"
 
     @abstractmethod
     def responses(self, batch: Batch, response: Response, features: Sequence[int], points: Array) -> Array:
@@ -84,7 +101,7 @@ class Model(ABC):
     def on_grids(self, grids: Sequence[Grid], response: Response) -> GridResponses: ...
 
     @abstractmethod
-    def attribution(self, engine: str, wanted_pairs: np.ndarray | None = None) -> Attribution:
+    def attribution(self, engine: str, background: Background, wanted_pairs: np.ndarray | None = None) -> Attribution:
         """With an (F, F) mask of pairs, their interactions too."""
 
     @abstractmethod

@@ -2,19 +2,23 @@
 
 import json
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xgboost
 from scipy.special import softmax
 
-from gpuxai.data.features import Feature
+from gpuxai.data.features import FLOAT32_MAX, Feature
 from gpuxai.errors import InputError
 from gpuxai.kernels import links
-from gpuxai.kernels.forest import LEAF, Forest, LevelSplits, Tree, first_rounding_above, first_rounding_to
-from gpuxai.models.frames import as_frame
+from gpuxai.kernels.forest import LEAF, Forest, Tree, first_rounding_above, first_rounding_to, listed_levels
+from gpuxai.models.frames import library_rows
+from gpuxai.models.generic import called_directly
+from gpuxai.models.predictor import Predictor
+from gpuxai.data.inputs import Inputs, Signature
 from gpuxai.models.model import Response, Task
-from gpuxai.models.trees import Reading
+from gpuxai.models.trees import NoTrees, Reading
 from gpuxai.models.xgboost_shap import XgboostShap
 
 LINKS = {
@@ -24,6 +28,8 @@ LINKS = {
     "binary:hinge": (links.POSITIVE, "share predicted positive", "margin"),
     "multi:softprob": (links.SOFTMAX, "probability", "log-odds"),
     "multi:softmax": (links.SOFTMAX, "probability", "log-odds"),
+    "reg:quantileerror": (links.SORTED, "prediction", "prediction"),
+    "reg:expectileerror": (links.RISING, "prediction", "margin"),
     **dict.fromkeys(
         ["count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft"],
         (links.EXP, "prediction", "log of the prediction"),
@@ -31,7 +37,13 @@ LINKS = {
 }
 
 
-def load_file(content: bytes) -> xgboost.Booster:
+def load_file(path: Path, content: bytes) -> xgboost.Booster:
+    """A file that a wrapper saved after early stopping is the model that the wrapper would load from it."""
+    booster = _load(content)
+    return _until_best(booster) if booster.attr("scikit_learn") else booster
+
+
+def _load(content: bytes) -> xgboost.Booster:
     booster = xgboost.Booster()
     try:
         booster.load_model(bytearray(content))
@@ -40,67 +52,84 @@ def load_file(content: bytes) -> xgboost.Booster:
     return booster
 
 
-def read(model: Any) -> Reading:
-    booster, missing = _unwrap(model)
+def _until_best(booster: xgboost.Booster) -> xgboost.Booster:
+    if (best := booster.attr("best_iteration")) is None or "gblinear" in booster.save_config():
+        return booster
+    trimmed = booster[: int(best) + 1]
+    trimmed.set_attr(scikit_learn=booster.attr("scikit_learn"))
+    return trimmed
+
+
+def _booster(model: Any) -> xgboost.Booster:
+    """The trees that `model.predict` uses."""
+    return model if isinstance(model, xgboost.Booster) else _until_best(model.get_booster())
+
+
+def signature(model: Any) -> Signature:
+    booster = model if isinstance(model, xgboost.Booster) else model.get_booster()
+    try:
+        return Signature(booster.feature_names, booster.num_features())
+    except xgboost.core.XGBoostError:
+        raise InputError("This XGBoost model has no trees. Train it first.") from None
+
+
+def read(model: Any, inputs: Inputs) -> Reading:
+    # A copy without the training settings, so that the user's is never changed and no GPU is needed here.
+    booster = _load(_booster(model).save_raw("ubj"))
     learner = json.loads(booster.save_raw("json"))["learner"]
-    ensemble = learner["gradient_booster"]
+    ensemble, objective = learner["gradient_booster"], learner["objective"]["name"]
     dump = ensemble.get("gbtree", ensemble)["model"]
-    if not dump.get("trees"):
-        raise InputError("This XGBoost model has no trees.")
+    features = _features(inputs, learner, dump, getattr(model, "missing", None))
+    link, unit, raw_unit = LINKS.get(objective, (links.IDENTITY, "prediction", "prediction"))
+    sizes = learner["learner_model_param"]
+    task = _task(model, learner, max(int(sizes["num_class"]), int(sizes["num_target"])), unit, raw_unit)
+    own = partial(_predict, booster, features, objective == "multi:softmax")
+    if ensemble["name"] == "gblinear":
+        raise NoTrees(called_directly(features, own, task, inputs))
+    if not dump["trees"]:
+        raise InputError("This XGBoost model has no trees. Train it first.")
     weights = ensemble.get("weight_drop") or dump.get("weight_drop") or [1.0] * len(dump["trees"])
     trees = [_tree(*tree) for tree in zip(dump["trees"], dump["tree_info"], weights, strict=True)]
-    features = _features(booster, learner, dump, missing)
-    objective = learner["objective"]["name"]
-    link, unit, raw_unit = LINKS.get(objective, (links.IDENTITY, "prediction", "prediction"))
     forest = Forest(trees, len(features), _intercept(booster))
     gains = np.concatenate([tree["loss_changes"] for tree in dump["trees"]])
     splits = np.concatenate([tree.left for tree in trees]) != LEAF
     on = np.concatenate([tree.feature for tree in trees])
+    # A subclass may predict something else, and then the check must see it.
+    foreign = not type(model).__module__.startswith("xgboost")
 
     def predict(values: np.ndarray, response: Response) -> np.ndarray:
-        labelled = any(feature.levels for feature in features) and not any(feature.coded for feature in features)
-        rows = as_frame(values, features) if labelled else values
-        voting = objective == "multi:softmax"
-        kind = "margin" if response == "raw" or voting else "value"
-        predicted = booster.inplace_predict(rows, predict_type=kind, validate_features=False)
-        return np.asarray(softmax(predicted, axis=1) if voting and response == "auto" else predicted)
+        if foreign and response == "auto" and not isinstance(model, xgboost.Booster):
+            return np.asarray(Predictor(model, task)(library_rows(values, features), response))
+        return own(values, response)
 
+    if link == links.SORTED and not _sorts_quantiles(booster, forest.outputs):
+        link = links.IDENTITY
     return Reading(
         forest=forest,
-        link=link,
+        link=links.Link(link),
         features=features,
-        named=booster.feature_names is not None,
-        task=_task(model, learner, forest.outputs, unit, raw_unit),
+        task=task,
         impurity=np.bincount(on[splits], gains[splits], len(features)),
         predict=predict,
+        offset="replaces the intercept",
+        absent_is_missing=True,
         xgboost_shap=partial(XgboostShap, booster, forest.outputs, raw_unit),
     )
 
 
-def _unwrap(model: Any) -> tuple[xgboost.Booster, float]:
-    """The trees that `model.predict` uses, and the value that it reads as missing."""
-    if isinstance(model, xgboost.Booster):
-        if not _rounds(model):
-            raise InputError("This XGBoost model has no trees. Train it first.")
-        return _on_cpu(model), np.nan
-    if not model.__sklearn_is_fitted__():
-        raise InputError(f"This {type(model).__name__} is not fitted. Call its fit method first.")
-    booster = model.get_booster()
-    if (best := booster.attr("best_iteration")) is not None:
-        booster = booster[: int(best) + 1]
-    return _on_cpu(booster), np.nan if model.missing is None else model.missing
-
-
-def _rounds(booster: xgboost.Booster) -> int:
-    try:
-        return booster.num_boosted_rounds()
-    except xgboost.core.XGBoostError:
-        return 0
-
-
-def _on_cpu(booster: xgboost.Booster) -> xgboost.Booster:
-    """A copy without the training settings, so that the user's is never changed and no GPU is needed here."""
-    return load_file(booster.save_raw("ubj"))
+def _predict(
+    booster: xgboost.Booster, features: list[Feature], voting: bool, values: np.ndarray, response: Response
+) -> np.ndarray:
+    values = values.clip(-FLOAT32_MAX, FLOAT32_MAX)  # a DMatrix refuses what inplace_predict reads as these
+    if any(feature.coded for feature in features):
+        matrix = xgboost.DMatrix(values, feature_types=booster.feature_types, enable_categorical=True)
+    else:
+        matrix = xgboost.DMatrix(library_rows(values, features), enable_categorical=True)
+    predicted = booster.predict(matrix, output_margin=response == "raw" or voting, validate_features=False)
+    predicted = predicted.reshape(len(values), -1)
+    if voting and response == "auto":
+        predicted = softmax(predicted, axis=1)
+    return np.asarray(predicted)
 
 
 def _tree(dump: dict[str, Any], output: int, weight: float) -> Tree:
@@ -110,15 +139,9 @@ def _tree(dump: dict[str, Any], output: int, weight: float) -> Tree:
     value = conditions[:, None]
     if width > 1:
         value = np.array(dump["leaf_weights"], np.float32).reshape(-1, width)[np.where(left == LEAF, right, 0)]
-    level_splits = []
     listed = np.array(dump["categories"], np.int64)
-    for node, start, size in zip(
-        dump["categories_nodes"], dump["categories_segments"], dump["categories_sizes"], strict=True
-    ):
-        if left[node] != LEAF:
-            goes_left = np.ones((1, listed[start : start + size].max(initial=0) + 2), bool)
-            goes_left[0, listed[start : start + size]] = False
-            level_splits.append(LevelSplits(np.array([node]), goes_left))
+    segments = zip(dump["categories_nodes"], dump["categories_segments"], dump["categories_sizes"], strict=True)
+    sets = [listed_levels(node, listed[at : at + size], go_left=False) for node, at, size in segments if left[node] != LEAF]
     return Tree(
         left=left,
         right=right,
@@ -128,18 +151,18 @@ def _tree(dump: dict[str, Any], output: int, weight: float) -> Tree:
         cover=np.array(dump["sum_hessian"]),
         value=value.astype(np.float64) * weight,
         output=output,
-        level_splits=level_splits,
+        set_splits=sets,
     )
 
 
-def _features(booster: xgboost.Booster, learner: dict[str, Any], dump: dict[str, Any], missing: float) -> list[Feature]:
-    count = booster.num_features()
+def _features(inputs: Inputs, learner: dict[str, Any], dump: dict[str, Any], missing: float | None) -> list[Feature]:
+    count = len(inputs.names)
     kinds = learner["feature_types"] or ["float"] * count
     encodings = dump.get("cats", {}).get("enc") or [{}] * count
-    cut = np.array([missing], np.float32)
-    sentinel = None if np.isnan(missing) else (float(first_rounding_to(cut)[0]), float(first_rounding_above(cut)[0]))
+    cut = np.array([np.nan if missing is None else missing], np.float32)
+    sentinel = None if np.isnan(cut[0]) else (float(first_rounding_to(cut)[0]), float(first_rounding_above(cut)[0]))
     features = []
-    for name, kind, encoding in zip(booster.feature_names or range(count), kinds, encodings, strict=True):
+    for name, kind, encoding in zip(inputs.names, kinds, encodings, strict=True):
         levels = _levels(encoding) if kind == "c" else None
         coded = kind == "c" and levels is None
         features.append(Feature(name, levels, coded, arrays_hold_codes=True, largest=np.inf, sentinel=sentinel))
@@ -164,6 +187,12 @@ def _intercept(booster: xgboost.Booster) -> np.ndarray:
     )
     whole = margin()
     return np.ravel(whole.astype(np.float64) - margin(base_margin=np.zeros_like(whole)))
+
+
+def _sorts_quantiles(booster: xgboost.Booster, outputs: int) -> bool:
+    """Only some versions do."""
+    row, falling = np.full((1, booster.num_features()), np.nan), -1e30 * np.arange(outputs)[None]
+    return bool((np.diff(np.ravel(booster.inplace_predict(row, base_margin=falling, validate_features=False))) > 0).all())
 
 
 def _task(model: Any, learner: dict[str, Any], outputs: int, unit: str, raw_unit: str) -> Task:

@@ -10,18 +10,20 @@ import xgboost
 from gpuxai.data.batch import Batch
 from gpuxai.errors import InputError
 from gpuxai.kernels.device import Array
+from gpuxai.models.model import Attribution
 
 _copying = threading.Lock()
 
 
-class XgboostShap:
+class XgboostShap(Attribution):
     engine = "xgboost"
 
     def __init__(self, booster: xgboost.Booster, outputs: int, unit: str, wanted_pairs: np.ndarray | None) -> None:
         self._booster, self._outputs, self.unit = booster, outputs, unit
         self._copies: dict[str, xgboost.Booster] = {}
         self._interacting = wanted_pairs is not None
-        self.pairs = np.zeros((0, 2), int) if wanted_pairs is None else np.argwhere(np.triu(wanted_pairs, 1))
+        if wanted_pairs is not None:
+            self.pairs = np.argwhere(np.triu(wanted_pairs, 1))
         try:
             values = self._predict(np.full((1, booster.num_features()), np.nan, np.float32), "cpu")
         except xgboost.core.XGBoostError as error:

@@ -1,0 +1,118 @@
+"""A table's columns as a model's inputs: what a reader may need to know of them before any is decoded."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from gpuxai.data.batch import Batch, Layout
+from gpuxai.data.decode import Dialect, RawColumn, distinct_labels, is_gpu_series
+from gpuxai.data.features import Feature, plain
+from gpuxai.data.table import Part, Table
+from gpuxai.kernels.cpu import CPU
+
+FIRST_ROWS = 256
+TEXT, CATEGORY = "text", "category"
+
+
+class Signature(NamedTuple):
+    """What a model knows of its inputs."""
+
+    names: Sequence[Hashable] | None
+    count: int | None
+
+
+@dataclass(frozen=True)
+class Inputs:
+    table: Table
+    columns: Sequence[Hashable]
+    """Those read from the table's pieces: the features' and then any others."""
+    names: Sequence[Hashable]
+    """The features'."""
+    bare_array: bool
+    map_parts: Callable[[Callable[[Part], Any], Sequence[Part]], list[Any]]
+
+    @cached_property
+    def _head(self) -> Table:
+        return self.table.subset(np.arange(min(FIRST_ROWS, self.table.rows)))
+
+    @cached_property
+    def _described(self) -> tuple[list[str], bool]:
+        return self.map_parts(partial(_describe, self.columns), self._head.parts[:1])[0]  # type: ignore[no-any-return]
+
+    @property
+    def kinds(self) -> list[str]:
+        """For each feature, TEXT, CATEGORY, or the name of a NumPy type."""
+        return self._described[0][: len(self.names)]
+
+    @property
+    def on_gpu(self) -> bool:
+        return self._described[1]
+
+    def labels(self, places: Sequence[int], first_only: bool = False) -> list[list[Any]]:
+        """The distinct values of some columns, from one read. A category's keep their order, and others are sorted."""
+        if not places:
+            return []
+        parts = (self._head if first_only else self.table).parts
+        found = self.map_parts(partial(_labels, self.columns, places), parts)
+        merged = [list(dict.fromkeys(label for part in found for label in part[at])) for at in range(len(places))]
+        kinds = [self._described[0][place] for place in places]
+        return [labels if kind == CATEGORY else _sorted(labels, kind) for labels, kind in zip(merged, kinds, strict=True)]
+
+    def first_batch(self, layout: Layout) -> Batch:
+        """The first rows, on the CPU."""
+        return Batch(CPU, *self.map_parts(partial(_first_arrays, layout), self._head.parts[:1])[0])
+
+    def first_rows(self, features: Sequence[Feature]) -> np.ndarray:
+        """Shaped (rows, features)."""
+        batch = self.first_batch(Layout(self.columns, features))
+        return batch.to_host(batch.values).T
+
+
+def _sorted(labels: list[Any], kind: str) -> list[Any]:
+    if kind != TEXT:
+        labels = list(dict.fromkeys(map(plain, labels)))
+    return sorted(labels, key=lambda label: (isinstance(label, str), label))
+
+
+def _describe(columns: Sequence[Hashable], part: Part) -> tuple[list[str], bool]:
+    chunk = next(part.chunks(columns, FIRST_ROWS))
+    kinds = [_kind(column, part.dialect(at, len(columns))) for at, column in enumerate(chunk.columns)]
+    return kinds, not isinstance(chunk.columns[0], np.ndarray | pa.Array | pa.ChunkedArray)
+
+
+def _kind(column: RawColumn, dialect: Dialect) -> str:
+    if is_gpu_series(column):
+        column = column.to_arrow()
+    if not isinstance(column, pa.Array | pa.ChunkedArray):
+        return str(column.dtype.name)
+    if pa.types.is_dictionary(column.type):
+        return CATEGORY
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or pa.types.is_boolean(column.type):
+        return np.dtype(column.type.to_pandas_dtype()).name
+    if not dialect.decimal:
+        return "float64" if pa.types.is_decimal(column.type) or column.type == pa.null() else TEXT
+    # A text file's column is what most of its first values are, so that junk among numbers is named as junk.
+    types = Counter(type(plain(text.replace(dialect.decimal, "."))) for text in distinct_labels(column, dialect))
+    if 2 * types[str] >= max(types.total(), 1):
+        return TEXT
+    return "bool" if types[bool] else "int64" if types[int] and not types[float] else "float64"
+
+
+def _labels(columns: Sequence[Hashable], places: Sequence[int], part: Part) -> list[list[Any]]:
+    read = sorted({place for place in places if place < len(columns)}) or [0]
+    found: list[dict[Any, None]] = [{} for _ in places]
+    for chunk in part.chunks([columns[place] for place in read], 1 << 20):
+        for labels, place in zip(found, places, strict=True):
+            at = read.index(place) if place < len(columns) else len(read) + place - len(columns)
+            labels.update(dict.fromkeys(distinct_labels(chunk.columns[at], part.dialect(place, len(columns)))))
+    return [list(labels) for labels in found]
+
+
+def _first_arrays(layout: Layout, part: Part) -> tuple[Any, ...]:
+    batch = layout.batch(next(part.chunks(layout.names, FIRST_ROWS)), CPU)
+    return batch.start, batch.rows, *batch.arrays

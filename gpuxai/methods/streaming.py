@@ -1,0 +1,59 @@
+"""Writes each row's SHAP values to a Parquet folder as they are made, so that memory does not grow with the rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import gpuxai
+from gpuxai.data.batch import Batch
+from gpuxai.errors import InputError
+from gpuxai.methods.result import About
+from gpuxai.methods.shap import Attributing
+from gpuxai.methods.study import Method, Study
+from gpuxai.outputs import OutputKind
+
+FOLDER = OutputKind("shap", "_manifest.json", ["part-*.parquet"])
+FORMAT_VERSION = 1
+
+
+def stream(study: Study, summary: Attributing, out: Path) -> Any:
+    """The summary's result, with the rows of its values written to `out` in the same pass."""
+    with FOLDER.staged(out) as folder:
+        result, _ = study.explain([summary, Writer(study, summary, folder)])
+        facts = {name: getattr(result, name) for name in ("output_names", "unit", "n_rows", "device", "engine")}
+        FOLDER.write_manifest(folder, {"format_version": FORMAT_VERSION, "gpuxai": gpuxai.__version__, **facts})
+    return replace(result, path=out)
+
+
+class Writer(Method):
+    def __init__(self, study: Study, summary: Attributing, folder: Path) -> None:
+        self._summary, self._folder, self._outputs = summary, folder, study.output_names
+        self.unit, self.engine = summary.unit, summary.engine
+        self._cells = summary.cell_names(study)
+        self.row_bytes = 8 * len(self._outputs) * len(self._cells)
+
+    def _named(self, name: str, arrays: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+        if len(self._outputs) == 1:
+            return {name: arrays[0]}
+        return {f"{name}[{output}]": array for output, array in zip(self._outputs, arrays, strict=True)}
+
+    def step(self, batch: Batch) -> int:
+        if not self._folder.is_dir():
+            raise InputError(
+                f"A worker cannot see {self._folder.parent.parent}. Choose an `out` that all workers share."
+            )
+        values = self._summary.written(batch)
+        columns = {"row": batch.row_numbers(), **self._named("base_value", self._summary.base_values(batch).T)}
+        for at, name in enumerate(self._cells):
+            columns |= self._named(f"shap_{name}", values[:, at])
+        path = self._folder / f"part-{batch.start:010d}.parquet"
+        pq.write_table(pa.table(columns), path, use_dictionary=False, compression="none", write_statistics=["row"])
+        return batch.rows
+
+    def finish(self, state: int, about: About, study: Study) -> int:
+        return state

@@ -1,0 +1,153 @@
+"""Any model, answered by batched calls of its own predict."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from gpuxai.data.batch import Batch
+from gpuxai.data.features import Feature
+from gpuxai.errors import InputError
+from gpuxai.kernels.device import Array, Device
+from gpuxai.kernels.events import Grid
+from gpuxai.models.coalitions import CALL_CELLS, Coalitions
+from gpuxai.models.model import Attribution, Background, GridResponses, Model, Response
+from gpuxai.models.predictor import Predictor
+
+Replacement = Sequence[tuple[Any, Array]]
+"""Some rows of a matrix, and what to put there."""
+
+
+@dataclass(frozen=True)
+class Stages:
+    """A model as two stages: features to a matrix, a column at a time, and the matrix to the predictor's input.
+
+    The first stage is the identity, or a Pipeline's transforms. Those then run once for all the
+    calls, which differ only in one feature's part of the matrix.
+    """
+
+    sources: np.ndarray
+    """For each of the matrix's rows, the feature that it is made from."""
+    to_input: Callable[[Array], Any]
+    """From the matrix transposed, (rows, its width)."""
+    to_matrix: Callable[[np.ndarray], np.ndarray] | None = None
+    """From values shaped (rows, features) to the matrix transposed."""
+
+    def matrix(self, values: Array) -> Array:
+        """From values shaped (features, rows), to (width, rows)."""
+        return values if self.to_matrix is None else np.ascontiguousarray(self.to_matrix(values.T).T)
+
+
+class CalledModel(Model):
+    engine = "predict"
+
+    def __init__(
+        self, features: list[Feature], stages: Stages, predictor: Predictor, first: np.ndarray, device: Device
+    ) -> None:
+        """`first` is some rows' values, shaped (rows, features)."""
+        self.features, self.stages, self._predictor = features, stages, predictor
+        self.only_device, self._example = device.name, first[:1].T
+        sample = self.call(stages.matrix(device.adopt(first.T)), "auto")
+        self.outputs = len(sample)
+        self.task = replace(predictor.task, precision=sample.dtype.type)
+        self._rows_of = [np.flatnonzero(stages.sources == at) for at in range(len(features))]
+
+    def response_for(self, purpose: str) -> Response:
+        if purpose == "decision" and hasattr(self._predictor.model, "predict"):
+            return "decision"
+        ranked_by_margin = purpose == "ranking" and hasattr(self._predictor.model, "decision_function")
+        return "raw" if ranked_by_margin else "auto"
+
+    def call(self, matrix: Array, response: Response) -> Array:
+        """Responses shaped (outputs, rows), for a matrix shaped (width, rows)."""
+        if not self._predictor.offers(response):
+            raise InputError('This classifier has no decision_function, so no raw output. Use response="auto".')
+        try:
+            responses = self._predictor(self.stages.to_input(matrix.T), response).T
+        except InputError:
+            raise
+        except (ValueError, TypeError, KeyError, IndexError, AttributeError) as error:
+            raise InputError(f"The model's own predict refuses these rows. {type(error).__name__}: {error}") from error
+        if not np.isfinite(responses).all():
+            raise InputError(
+                "The model's own predict gives NaN or infinity for some rows, or for a row with one value replaced. "
+                "Does it take missing values, and every value in each column's range?"
+            )
+        return responses
+
+    def replaced(self, batch: Batch, response: Response, replacements: Iterator[Replacement]) -> Iterator[Array]:
+        """The responses after each replacement, some at a time: (outputs, replacements, rows)."""
+        matrix = batch.shared("matrix", lambda: self.stages.matrix(batch.values[:, : batch.rows]))
+        while group := list(islice(replacements, max(CALL_CELLS // matrix.size, 1))):
+            stack = batch.device.xp.repeat(matrix[:, None], len(group), axis=1)
+            for at, replacement in enumerate(group):
+                for rows, values in replacement:
+                    stack[rows, at] = values
+            yield self.call(stack.reshape(len(matrix), -1), response).reshape(self.outputs, len(group), -1)
+
+    def responses(self, batch: Batch, response: Response, features: Sequence[int], points: Array) -> Array:
+        xp, repeats = batch.device.xp, len(points) // max(len(features), 1)
+
+        def replacements() -> Iterator[Replacement]:
+            for repeat in range(repeats):
+                values = batch.values[:, : batch.rows].copy()
+                values[np.array(features)] = points[repeat::repeats, : batch.rows]
+                matrix = self.stages.matrix(values)
+                yield from ([(self._rows_of[at], matrix[self._rows_of[at]])] for at in features)
+            yield []
+
+        found = xp.concatenate(list(self.replaced(batch, response, replacements())), axis=1)
+        # A row that gets its own value back has its own response, whatever a library's rounding makes of its place.
+        own = batch.values[np.array(features, int), None, : batch.rows]
+        given = points[:, : batch.rows].reshape(len(features), repeats, batch.rows)
+        moved = found[:, :-1].reshape(self.outputs, repeats, len(features), batch.rows).swapaxes(1, 2)
+        result = xp.zeros((self.outputs, len(points) + 1, points.shape[1]), found.dtype)
+        settled = xp.where(given == own, found[:, -1:, None], moved)
+        result[:, :-1, : batch.rows] = settled.reshape(self.outputs, len(points), batch.rows)
+        result[:, -1, : batch.rows] = found[:, -1]
+        return result
+
+    def on_grids(self, grids: Sequence[Grid], response: Response) -> GridResponses:
+        def axis(feature: int, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            values = np.repeat(self._example, len(points), axis=1)
+            values[feature] = points
+            return self._rows_of[feature], self.stages.matrix(values)[self._rows_of[feature]]
+
+        axes = [[axis(*pair) for pair in zip(grid.features, grid.codes, strict=True)] for grid in grids]
+        return _CalledGrids(self, axes, response)
+
+    def attribution(self, engine: str, background: Background, wanted_pairs: np.ndarray | None = None) -> Attribution:
+        if engine != "auto":
+            raise InputError(f'engine="{engine}" reads trees, and this model is explained by its predict. Use "auto".')
+        if wanted_pairs is not None:
+            raise InputError("SHAP interaction values need a tree model. Use partial_dependence on a pair of features.")
+        return Coalitions(self, background)
+
+    def impurity(self) -> np.ndarray:
+        raise InputError("impurity_importance (MDI) needs a tree model. Use permutation_importance.")
+
+
+@dataclass(frozen=True)
+class _CalledGrids:
+    model: CalledModel
+    axes: list[list[tuple[np.ndarray, np.ndarray]]]
+    """For each axis of each grid, the matrix's rows and their values at its points."""
+    response: Response
+
+    def _responses(self, batch: Batch) -> Iterator[Array]:
+        def replacements() -> Iterator[Replacement]:
+            for grid in self.axes:
+                axes = [(rows, batch.device.adopt(values)) for rows, values in grid]
+                for cell in np.ndindex(*(values.shape[1] for _, values in axes)):
+                    yield [(rows, values[:, at, None]) for (rows, values), at in zip(axes, cell, strict=True)]
+
+        return self.model.replaced(batch, self.response, replacements())
+
+    def totals(self, batch: Batch) -> np.ndarray:
+        sums = [(some * batch.weights[0, : batch.rows]).sum(axis=2) for some in self._responses(batch)]
+        return batch.device.to_host(batch.device.xp.concatenate(sums, axis=1))
+
+    def each_row(self, batch: Batch) -> np.ndarray:
+        return np.concatenate([batch.device.to_host(some) for some in self._responses(batch)], axis=1)

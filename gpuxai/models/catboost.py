@@ -1,0 +1,204 @@
+"""Reads CatBoost's models from their JSON form.
+
+Categories with few levels are one-hot, and run on the kernels. Others become target statistics,
+which mix columns: such a model is explained by CatBoost's own predict and SHAP.
+"""
+
+import json
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import catboost
+import numpy as np
+
+from gpuxai.data.batch import Batch
+from gpuxai.data.features import Feature
+from gpuxai.data.inputs import TEXT, Inputs, Signature
+from gpuxai.errors import InputError
+from gpuxai.kernels import links
+from gpuxai.kernels.cpu import CPU
+from gpuxai.kernels.device import Array
+from gpuxai.kernels.forest import LEAF, Forest, Tree, first_rounding_above, listed_levels
+from gpuxai.models.called import CalledModel, Stages
+from gpuxai.models.frames import Form
+from gpuxai.models.model import Attribution, Background, Response, Task
+from gpuxai.models.predictor import Direct, estimator_task
+from gpuxai.models.trees import NoTrees, Reading
+
+LINKS = {
+    **dict.fromkeys(
+        ["Logloss", "CrossEntropy", "Focal", "MultiClassOneVsAll", "MultiLogloss", "MultiCrossEntropy"],
+        (links.SIGMOID, "probability", "log-odds"),
+    ),
+    **dict.fromkeys(["Poisson", "Tweedie"], (links.EXP, "prediction", "log of the prediction")),
+    "MultiClass": (links.SOFTMAX, "probability", "log-odds"),
+}
+
+
+def load_file(path: Path, content: bytes) -> catboost.CatBoost:
+    try:
+        return catboost.CatBoost().load_model(str(path), "cbm" if content.startswith(b"CBM1") else "json")
+    except catboost.CatBoostError as error:
+        raise InputError(f"CatBoost cannot load it: {error}") from None
+
+
+def signature(model: Any) -> Signature:
+    if not model.is_fitted():
+        raise InputError(f"This {type(model).__name__} is not fitted. Call its fit method first.")
+    names = model.feature_names_
+    return Signature(None if names == [str(at) for at in range(len(names))] else names, len(names))
+
+
+def read(model: Any, inputs: Inputs) -> Reading:
+    if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+        raise InputError("CatBoost's text and embedding features cannot be explained. Pass a function of the rows.")
+    places = model.get_cat_feature_indices()
+    # CatBoost hashes a label's text, and takes no float for one.
+    found = ([int(v) if isinstance(v, float) and v.is_integer() else v for v in own] for own in inputs.labels(places))
+    levels = dict(zip(places, map(tuple, found), strict=True))
+    features = [Feature(name, levels.get(at), takes_missing=at not in levels, largest=np.inf) for at, name in enumerate(inputs.names)]
+    form = Form(features, [TEXT if at in levels else "float64" for at in range(len(features))])
+    loss = model.get_all_params().get("loss_function", "").partition(":")[0]
+    link, unit, raw_unit = LINKS.get(loss, (links.IDENTITY, "prediction", "prediction"))
+    own = _Own(model, form, _task(model, loss, unit, raw_unit), link)
+
+    every_level = np.zeros((max(map(len, levels.values()), default=1), len(features)))
+    for at, labels in levels.items():
+        every_level[:, at] = np.arange(len(every_level)) % max(len(labels), 1)
+    first = inputs.first_rows(features)
+    dump = _dump(model, own.pool(every_level) if levels else None)
+    if dump["features_info"].get("ctrs") or loss == "RMSEWithUncertainty":
+        raise NoTrees(_WithOwnShap(own, first))
+
+    scale, bias = dump["scale_and_bias"]
+    splits = _Splits(dump["features_info"], features)
+    trees = [_oblivious(tree, splits) for tree in dump.get("oblivious_trees", [])]
+    trees += [_nested(tree, splits) for tree in dump.get("trees", [])]
+    trees = [replace(tree, value=tree.value * scale) for tree in trees]
+    forest = Forest(trees, len(features), np.zeros(trees[0].value.shape[1]) + (bias or 0))
+    return Reading(forest, links.Link(link), features, own.task, own.importance(), own.respond, offset="adds")
+
+
+def _task(model: Any, loss: str, unit: str, raw_unit: str) -> Task:
+    if loss in ("MultiLogloss", "MultiCrossEntropy"):
+        return Task("multilabel", unit, raw_unit, (0, 1))
+    if loss == "CrossEntropy":
+        return Task("binary", unit, raw_unit, (0, 1))
+    return replace(estimator_task(model, raw_unit), unit=unit) if unit == "probability" else Task("regression", unit, raw_unit)
+
+
+def _dump(model: Any, pool: Any) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as folder:
+        model.save_model(str(Path(folder, "model.json")), format="json", pool=pool)
+        return dict(json.loads(Path(folder, "model.json").read_bytes()))
+
+
+class _Splits:
+    """Turns CatBoost's splits into a Tree's arrays."""
+
+    def __init__(self, info: dict[str, Any], features: Sequence[Feature]) -> None:
+        self._floats = {own["feature_index"]: own for own in info.get("float_features", [])}
+        self._categories = {own["feature_index"]: own["flat_feature_index"] for own in info.get("categorical_features", [])}
+        hashes = {own["value"]: own["hash"] % 2**32 for own in info.get("cat_features_hash", [])}
+        self._hashes = [np.array([hashes[str(level)] for level in feature.levels or ()]) for feature in features]
+
+    def tree(self, splits: list[Any], of_node: np.ndarray, left: np.ndarray, cover: np.ndarray, value: np.ndarray) -> Tree:
+        """`of_node` is each node's place among the splits. A right child follows its left one."""
+        feature, border, missing_left = np.zeros((3, len(splits) + 1))
+        sets = []
+        for at, split in enumerate(splits):
+            if split["split_type"] == "FloatFeature":
+                info = self._floats[split["float_feature_index"]]
+                feature[at], border[at] = info["flat_feature_index"], split["border"]
+                missing_left[at] = info["nan_value_treatment"] != "AsTrue"
+            else:
+                feature[at] = column = self._categories[split["cat_feature_index"]]
+                matching = np.flatnonzero(self._hashes[column] == split["value"] % 2**32)
+                sets += [listed_levels(node, matching, go_left=False) for node in np.flatnonzero(of_node == at)]
+        threshold = first_rounding_above(border.astype(np.float32))
+        return Tree(left, left + 1, feature[of_node], threshold[of_node], missing_left[of_node], cover, value, 0, sets)
+
+
+def _oblivious(dump: dict[str, Any], splits: _Splits) -> Tree:
+    """As a full tree in heap order. The last split is the root, as in CatBoost's own SHAP."""
+    by_depth, covers = (dump["splits"] or [])[::-1], [np.array(dump["leaf_weights"], float)]
+    while len(covers[0]) > 1:
+        covers.insert(0, covers[0].reshape(-1, 2).sum(axis=1))
+    leaves = np.reshape(dump["leaf_values"], (len(covers[-1]), -1))
+    depth = np.repeat(np.arange(len(covers)), list(map(len, covers)))
+    left = np.where(depth < len(by_depth), 2 * np.arange(len(depth)) + 1, LEAF)
+    return splits.tree(by_depth, depth, left, np.concatenate(covers), np.concatenate([0 * leaves[1:], leaves]))
+
+
+def _nested(root: dict[str, Any], splits: _Splits) -> Tree:
+    nodes, left = [root], []
+    for node in nodes:
+        left.append(len(nodes) if "split" in node else LEAF)
+        nodes += [node["left"], node["right"]] if "split" in node else []
+    cover, value = np.zeros(len(nodes)), np.zeros((len(nodes), np.size(nodes[-1]["value"])))
+    for at in reversed(range(len(nodes))):
+        if left[at] == LEAF:
+            cover[at], value[at] = nodes[at]["weight"], nodes[at]["value"]
+        else:
+            cover[at] = cover[left[at]] + cover[left[at] + 1]
+    inner = [node["split"] for node in nodes if "split" in node]
+    of_node = np.where(np.array(left) == LEAF, len(inner), np.cumsum(np.array(left) != LEAF) - 1)
+    return splits.tree(inner, of_node, np.array(left), cover, value)
+
+
+@dataclass(frozen=True)
+class _Own:
+    """CatBoost's own answers, for values shaped (rows, features)."""
+
+    model: Any
+    form: Form
+    task: Task
+    link: int
+
+    def pool(self, values: np.ndarray) -> catboost.Pool:
+        rows = self.form(values).set_axis(self.model.feature_names_, axis=1)
+        return catboost.Pool(rows, cat_features=self.model.get_cat_feature_indices())
+
+    def respond(self, values: np.ndarray, response: Response) -> np.ndarray:
+        kinds = {links.SIGMOID: "Probability", links.SOFTMAX: "Probability", links.EXP: "Exponent"}
+        kind = kinds.get(self.link, "RawFormulaVal") if response == "auto" else "RawFormulaVal"
+        responses = catboost.CatBoost.predict(self.model, self.pool(values), prediction_type=kind).reshape(len(values), -1)
+        return np.asarray(responses[:, -1:] if self.task.kind == "binary" else responses)
+
+    def importance(self) -> np.ndarray:
+        """CatBoost stores no gains. Its own measure from the trees alone stands in for them."""
+        return np.asarray(self.model.get_feature_importance(type="PredictionValuesChange"))
+
+
+class _WithOwnShap(CalledModel):
+    def __init__(self, own: _Own, first: np.ndarray) -> None:
+        features = list(own.form.features)
+        super().__init__(features, Stages(np.arange(len(features)), np.asarray), Direct(own.respond, own.task), first, CPU)
+        self._own, self._first = own, first[:1]
+
+    def impurity(self) -> np.ndarray:
+        return self._own.importance()
+
+    def attribution(self, engine: str, background: Background, wanted_pairs: np.ndarray | None = None) -> Attribution:
+        if engine != "auto" or wanted_pairs is not None:
+            return super().attribution(engine, background, wanted_pairs)
+        return _OwnShap(self._own, self._first)
+
+
+class _OwnShap(Attribution):
+    engine = "catboost"
+
+    def __init__(self, own: _Own, example: np.ndarray) -> None:
+        self._own, self.unit = own, own.task.raw_unit
+        self.base_values = self._values(example)[0, :, -1]
+
+    def _values(self, values: np.ndarray) -> np.ndarray:
+        found = self._own.model.get_feature_importance(self._own.pool(values), type="ShapValues", thread_count=1)
+        return np.asarray(found).reshape(len(values), -1, values.shape[1] + 1)
+
+    def __call__(self, batch: Batch) -> Array:
+        values = self._values(batch.to_host(batch.values).T)[..., :-1].astype(np.float32)
+        return batch.device.columns(values.reshape(batch.rows, -1).T).reshape(*values.shape[1:], -1)

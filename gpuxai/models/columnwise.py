@@ -1,0 +1,133 @@
+"""A Pipeline's transforms, where each column that they make comes from one input column.
+
+Only the classes named here are known to work that way, and on numbers to never decrease. Their
+arithmetic is not copied: the transforms themselves are run.
+"""
+
+import copy
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn import compose, feature_selection, impute, pipeline, preprocessing
+
+from gpuxai.data.features import Feature
+from gpuxai.data.inputs import CATEGORY, TEXT, Inputs
+from gpuxai.errors import InputError
+from gpuxai.models.frames import Form
+
+LARGEST = 1e30
+"""Leaves a scaler room to multiply without passing float32's range."""
+
+ENCODERS = preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder, preprocessing.TargetEncoder
+IMPUTERS = impute.SimpleImputer, impute.MissingIndicator
+RISING = (
+    preprocessing.StandardScaler,
+    preprocessing.MinMaxScaler,
+    preprocessing.MaxAbsScaler,
+    preprocessing.RobustScaler,
+    preprocessing.QuantileTransformer,
+    preprocessing.Binarizer,
+)
+
+
+class Entangled(Exception):
+    """A transform that may mix columns, or that is not known."""
+
+
+@dataclass(frozen=True)
+class Strand:
+    """One column on its way through the transforms."""
+
+    source: int
+    untouched: bool = True
+    """Whether its values, apart from missing ones, are still the input's."""
+
+
+class Columnwise:
+    def __init__(self, steps: Sequence[Any], inputs: Inputs, named: bool) -> None:
+        self._steps = steps
+        self._encoded: dict[int, list[Any]] = {}
+        self.blank: Any = np.nan
+        strands = [Strand(at) for at in range(len(inputs.names))]
+        for step in steps:
+            strands = self._follow(step, strands)
+        self.sources = np.array([strand.source for strand in strands], int)
+        self._inputs, self._as_array = inputs, not named
+        self.used = set(self.sources.tolist())
+
+    def _follow(self, step: Any, strands: list[Strand]) -> list[Strand]:
+        kind = type(step)
+        if not strands or step in (None, "passthrough") or (kind is preprocessing.FunctionTransformer and not step.func):
+            return strands
+        if kind is pipeline.Pipeline:
+            for _, inner in step.steps:
+                strands = self._follow(inner, strands)
+            return strands
+        if kind is compose.ColumnTransformer and not step.transformer_weights:
+            places = step._transformer_to_input_indices
+            parts = [(inner, places[name]) for name, inner, _ in step.transformers_ if inner != "drop"]
+            return [out for inner, own in parts for out in self._follow(inner, [strands[at] for at in own])]
+        if isinstance(step, feature_selection.SelectorMixin):
+            return [strands[at] for at in step.get_support(indices=True)]
+        if kind in ENCODERS:
+            for strand, labels in zip(strands, step.categories_, strict=True):
+                known = self._encoded.setdefault(strand.source, [])
+                known += [label for label in labels.tolist() if strand.untouched and not pd.isna(label)]
+                self.blank = None if any(label is None for label in labels.tolist()) else self.blank
+        elif not (
+            kind in RISING
+            or (kind in IMPUTERS and pd.isna(step.missing_values))
+            or (kind is preprocessing.KBinsDiscretizer and step.encode == "ordinal")
+        ):
+            raise Entangled
+        return [Strand(strands[at].source, strands[at].untouched and kind in IMPUTERS) for at in _origins(step, len(strands))]
+
+    def prepare(self, also_categorical: Sequence[int] = ()) -> None:
+        """Finds the features: a column is categorical if it is encoded, or is text. Then `transform` can run."""
+        inputs = self._inputs
+        textual = [at for at, kind in enumerate(inputs.kinds) if kind == CATEGORY or (kind == TEXT and at not in self.used)]
+        places = sorted({*self._encoded, *also_categorical, *textual})
+        found = dict(zip(places, inputs.labels(places), strict=True))
+        self.features = []
+        for at, name in enumerate(inputs.names):
+            feature = Feature(name, largest=LARGEST if at in self.used else np.inf)
+            if at in found:
+                known = Feature(name, tuple(dict.fromkeys(self._encoded.get(at, ()))))
+                unseen = [label for label in found[at] if known.code_of(label) is None]
+                feature = replace(feature, levels=(*(known.levels or ()), *unseen))
+            self.features.append(feature)
+        self.form = Form(self.features, inputs.kinds, self._as_array, self.blank)
+
+    def transform(self, values: np.ndarray) -> Any:
+        rows = self.form(values)
+        try:
+            for step in self._steps:
+                rows = rows if step in (None, "passthrough") else step.transform(rows)
+        except (ValueError, TypeError) as error:
+            raise InputError(f"The Pipeline's own transforms refuse these rows: {error}") from error
+        return rows
+
+    def dense(self, values: np.ndarray) -> np.ndarray:
+        rows = self.transform(values)
+        return np.asarray(rows.toarray() if sparse.issparse(rows) else rows)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_inputs": None}
+
+
+def _origins(step: Any, count: int) -> list[int]:
+    """For each column that a transform makes, the one that it reads. Its names for them say so."""
+    nameless = copy.copy(step)
+    vars(nameless).pop("feature_names_in_", None)
+    if getattr(step, "indicator_", None) is not None:
+        nameless.indicator_ = copy.copy(step.indicator_)
+        vars(nameless.indicator_).pop("feature_names_in_", None)
+    if hasattr(step, "feature_name_combiner"):
+        nameless.feature_name_combiner = "concat"
+    names = nameless.get_feature_names_out([f"<{at}>" for at in range(count)])
+    return [int(re.findall(r"<(\d+)>", name)[0]) for name in names]

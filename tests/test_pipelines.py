@@ -1,0 +1,196 @@
+"""Pipelines, explained by their input columns."""
+
+import lightgbm
+import numpy as np
+import oracles
+import pandas as pd
+import pytest
+import xgboost
+from cases import TARGETS, records
+from oracles import assert_close
+from scipy import sparse
+from sklearn import calibration, decomposition, ensemble, feature_selection, impute, linear_model, tree
+from sklearn import preprocessing as pre
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from test_libraries import raw, responses
+
+from gpuxai import Explainer, InputError
+
+NUMBERS = ["income", "debt", "loans"]
+
+
+def rows_of(count, seed):
+    X, score = records(count, seed)
+    return X.astype({"home": object, "branch": int}), TARGETS["binary"](score)
+
+
+def columns(numbers, labels, **options):
+    return make_column_transformer((numbers, NUMBERS), (labels, ["home", "branch"]), **options)
+
+
+def filled(*steps, **options):
+    return make_pipeline(impute.SimpleImputer(**options), *steps)
+
+
+def one_hot(**options):
+    return pre.OneHotEncoder(**{"handle_unknown": "ignore", **options})
+
+
+def booster():
+    return xgboost.XGBClassifier(n_estimators=10, max_depth=4, enable_categorical=True)
+
+
+def forest():
+    return ensemble.RandomForestClassifier(3, random_state=0)
+
+
+PIPELINES = {
+    "dense one-hot": lambda: (columns(filled(pre.StandardScaler()), one_hot(sparse_output=False)), booster()),
+    "sparse, where zero is missing": lambda: (columns("passthrough", one_hot(), sparse_threshold=1), booster()),
+    "sparse and scaled": lambda: (columns(filled(pre.RobustScaler()), one_hot(), sparse_threshold=1), booster()),
+    "sparse, where zero is zero": lambda: (columns(filled(), one_hot(), sparse_threshold=1), forest()),
+    "indicators and rare levels": lambda: (
+        columns(
+            filled(pre.MinMaxScaler(), add_indicator=True),
+            one_hot(min_frequency=12, drop="first", handle_unknown="infrequent_if_exist"),
+        ),
+        lightgbm.LGBMClassifier(n_estimators=8, verbose=-1),
+    ),
+    "ordinal codes as categories": lambda: (
+        columns(pre.MaxAbsScaler(), pre.OrdinalEncoder(), remainder="passthrough"),
+        ensemble.HistGradientBoostingClassifier(max_iter=8, categorical_features=[3, 4]),
+    ),
+    "target encoding, then selection": lambda: (
+        columns(filled(pre.QuantileTransformer(n_quantiles=50)), pre.TargetEncoder()),
+        feature_selection.SelectKBest(k=4),
+        pre.StandardScaler(),
+        ensemble.GradientBoostingClassifier(n_estimators=8),
+    ),
+    "frames throughout": lambda: (
+        columns(
+            filled(pre.KBinsDiscretizer(encode="ordinal", strategy="uniform")),
+            filled(one_hot(sparse_output=False), strategy="most_frequent"),
+        ).set_output(transform="pandas"),
+        booster(),
+    ),
+}
+
+
+def assert_curves(model, X, engine, table=None):
+    explainer = Explainer(model, X if table is None else table)
+    for name, result in explainer.ice(grid_resolution=8).items():
+        assert result.engine == engine and result.feature_names == [name]
+        expected = oracles.individual_curves(lambda rows: responses(model, rows), X, [name], result.grid_values)
+        assert_close(result.individual, expected, 1e-5)
+    return explainer
+
+
+@pytest.mark.parametrize("name", PIPELINES)
+def test_columnwise_transforms_fold_into_the_trees(name):
+    (X, y), (held_out, _) = rows_of(600, 0), rows_of(60, 1)
+    model = make_pipeline(*PIPELINES[name]()).fit(X, y)
+    # Training rows too, because a booster's cuts are the very values that they become.
+    rows = pd.concat([held_out, X[:300]], ignore_index=True)
+    explainer = assert_curves(model, rows, "gpuxai")
+    values = explainer.shap_values()
+    assert values.feature_names == list(X.columns)
+    assert_close(values.values.sum(axis=1) + values.base_values, raw(model[-1], model[:-1].transform(rows))[:, 0], 1e-5)
+    assert explainer.impurity_importance().importances[-1] == 0
+
+
+def test_float32_columns_are_scaled_in_float32():
+    X, y = rows_of(600, 0)
+    X = X[NUMBERS].round(1).astype(np.float32)
+    model = make_pipeline(pre.StandardScaler(), booster()).fit(X, y)
+    for rows in (X, X.astype(float)):
+        values = Explainer(model, rows).shap_values()
+        assert values.engine == "gpuxai"
+        assert_close(
+            values.values.sum(axis=1) + values.base_values, raw(model[-1], model[0].transform(rows))[:, 0], 1e-5
+        )
+
+
+def test_a_one_hot_column_is_one_player():
+    X, y = rows_of(600, 0)
+    model = make_pipeline(
+        columns(filled(), one_hot(sparse_output=False)), tree.DecisionTreeClassifier(max_depth=7)
+    ).fit(X, y)
+    names = model[0].get_feature_names_out()
+    sources = [next(at for at, name in enumerate(X) if f"__{name}" in made) for made in names]
+
+    def by_source(node):
+        return (sources[node[0]], *node[1:4], *map(by_source, node[4:])) if isinstance(node, tuple) else node
+
+    (inner,) = oracles.sklearn_trees(model[-1], pd.DataFrame(model[0].transform(X[:50])), 1)
+    worth = oracles.path_dependent_worth([by_source(inner)], 6)
+    explainer = Explainer(model, X[:50])
+    assert_close(explainer.shap_values().values, oracles.shapley(worth, 6)[..., 0], 1e-6)
+    assert_close(explainer.shap_interaction_values().values, oracles.shapley_interactions(worth, 6)[..., 0], 1e-6)
+
+
+def test_categories_that_pass_through_and_arrays():
+    X, score = records(400, 0)
+    scale = make_column_transformer((pre.StandardScaler(), NUMBERS), remainder="passthrough").set_output(
+        transform="pandas"
+    )
+    assert_curves(make_pipeline(scale, booster()).fit(X, score > 1), X[:50], "gpuxai")
+    array = X[NUMBERS].to_numpy()
+    assert_curves(
+        make_pipeline(filled(pre.StandardScaler()), forest()).fit(array, score > 1),
+        pd.DataFrame(array[:50]),
+        "gpuxai",
+        array[:50],
+    )
+
+
+def test_none_is_missing_text_where_the_encoder_learnt_it():
+    X, y = rows_of(600, 0)
+    X["home"] = pd.Series([None if label != label else label for label in X["home"]], dtype=object)
+    model = make_pipeline(columns(filled(), one_hot(sparse_output=False)), booster()).fit(X, X["home"].isna())
+    assert Explainer(model, X, X["home"].isna()).permutation_importance().baseline_score == 1
+
+
+def test_what_the_transforms_refuse_is_refused():
+    X, y = rows_of(600, 0)
+    X = X.fillna({"debt": 1, "home": "flat"})
+    model = make_pipeline(
+        columns(pre.StandardScaler(), pre.OneHotEncoder()), ensemble.GradientBoostingClassifier(n_estimators=2)
+    )
+    model.fit(X, y)
+    with pytest.raises(InputError, match="transforms refuse these rows.*boat"):
+        Explainer(model, X.assign(home=["flat"] * 599 + ["boat"]))
+    for name in ("debt", "home"):
+        with pytest.raises(InputError, match=f"'{name}' has no value in row 599"):
+            Explainer(model, X.assign(**{name: X[name].where(X.index < 599)})).shap_summary()
+
+
+CALLED = {
+    "a linear model": lambda: (columns(filled(pre.StandardScaler()), one_hot()), linear_model.LogisticRegression()),
+    "a wrapped booster, on a sparse matrix": lambda: (
+        columns("passthrough", one_hot(), sparse_threshold=1),
+        calibration.CalibratedClassifierCV(booster(), cv=2),
+    ),
+    "mixed columns": lambda: (columns(filled(decomposition.PCA(2)), one_hot()), forest()),
+    "a function": lambda: (columns(filled(pre.FunctionTransformer(np.cos)), one_hot()), forest()),
+}
+
+
+@pytest.mark.parametrize("name", CALLED)
+def test_other_pipelines_are_called(name):
+    X, y = rows_of(400, 0)
+    model = make_pipeline(*CALLED[name]()).fit(X, y)
+    assert sparse.issparse(model[0].transform(X))
+    assert_curves(model, X[:40], "predict")
+
+
+@pytest.mark.parametrize("steps", [PIPELINES["dense one-hot"], CALLED["a linear model"], CALLED["mixed columns"]])
+def test_a_csv_file_gives_what_its_frame_gives(steps, tmp_path):
+    X, y = rows_of(400, 0)
+    model = make_pipeline(*steps()).fit(X, y)
+    X.assign(y=y).to_csv(tmp_path / "rows.csv", index=False)
+    results = [
+        Explainer(model, rows, "y").permutation_importance("neg_log_loss")
+        for rows in (X.assign(y=y), tmp_path / "rows.csv")
+    ]
+    assert_close(results[1].importances, results[0].importances, 1e-12)
