@@ -1,7 +1,6 @@
 """Matches a model to a table: its features to columns, its outputs to y, and the weights and offsets."""
 
 from collections.abc import Hashable, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,34 +49,40 @@ class Binding:
 
     def _of(self, argument: str, **options: Any) -> list[tuple[int, Feature]]:
         places = enumerate(self._given, len(self.inputs.names))
-        number = partial(Feature, takes_missing=False, largest=1e150, **options)
-        return [(place, number(column.label)) for place, column in places if column.argument == argument]
+        options |= {"takes_missing": False, "largest": 1e150}
+        return [(place, Feature(column.label, **options)) for place, column in places if column.argument == argument]
 
     def target_labels(self, first_only: bool) -> list[Any]:
         """The distinct values in y's first column."""
         return sum(self.inputs.labels([place for place, _ in self._of("y")[:1]], first_only), [])
 
-    def lay_out(self, model: Model, class_names: Any) -> tuple[Layout, list[str]]:
-        """The layout, and the names of the outputs."""
+    def lay_out(self, model: Model, class_names: Any) -> tuple[Layout, list[str], list[str]]:
+        """The layout, the names of the outputs, and those of the classes."""
         task, outputs = model.task, model.outputs
-        levels, names = None, []
+        levels = None
+        names: list[str] = []
         if task.classes:
             levels, names = self._classes(task.classes, class_names)
         elif class_names is not None:
             raise InputError("class_names is for classifiers, and this model is a regressor.")
-        targets, weights, offsets = self._of("y", levels=levels, role="target"), self._of("sample_weight", least=0), self._of("offset")
+        targets, weights, offsets = (
+            self._of("y", levels=levels, role="target"),
+            self._of("sample_weight", least=0),
+            self._of("offset"),
+        )
         _check_count("y", targets, {"multiclass": [1], "regression": [outputs, 1]}.get(task.kind, [outputs]), "target")
         _check_count("sample_weight", weights, [1], "weight")
         _check_count("offset", offsets, [outputs], "output")
         if offsets and not model.takes_offset:
             raise InputError("offset is for boosted trees, to whose raw output it is added. This model takes none.")
+        classes = names
         if task.kind in ("regression", "multilabel"):
             names = [str(feature.name) for _, feature in targets if feature.name != "y"]
             if len(names) != outputs:
                 names = ["prediction"] if outputs == 1 else [f"output {k}" for k in range(outputs)]
         layout = Layout(self.inputs.columns, model.features, targets, weights, offsets)
         self.inputs.first_batch(layout)  # so that a wrong column is refused now, and not after a long pass
-        return layout, names[-outputs:]
+        return layout, names[-outputs:], classes
 
     def _classes(self, classes: tuple[Any, ...], given: Any) -> tuple[tuple[Any, ...], list[str]]:
         """The labels that y uses for the model's classes, and their names."""
@@ -87,8 +92,12 @@ class Binding:
             if len(set(names)) != len(classes) or len(names) != len(classes):
                 raise InputError(f"class_names must name the model's {len(classes)} classes, not {listed(names)}.")
         if classes != tuple(range(len(classes))):
-            if set(map(plain, names)) == set(map(plain, classes)) and list(map(plain, names)) != list(map(plain, classes)):
-                raise InputError(f"The model has labels of its own, in the order {listed(classes)}. Leave out class_names.")
+            if set(map(plain, names)) == set(map(plain, classes)) and list(map(plain, names)) != list(
+                map(plain, classes)
+            ):
+                raise InputError(
+                    f"The model has labels of its own, in the order {listed(classes)}. Leave out class_names."
+                )
         elif not any(map(is_text, self.target_labels(first_only=True))):
             levels = classes if any(map(is_text, names)) else names
         elif given is not None:
@@ -140,7 +149,7 @@ def _check_count(argument: str, columns: Sequence[Any], allowed: list[int], what
 
 
 def _feature_columns(signature: Signature, source: Source, taken: list[Hashable]) -> list[Hashable]:
-    count = len(signature.names) if signature.names else signature.count
+    count = len(signature.names) if signature.names else signature.features
     if (count or len(source.names)) > MOST_FEATURES:
         raise InputError(f"There are {count or len(source.names):,} features, and the limit is {MOST_FEATURES:,}.")
     if signature.names and not source.bare_array:

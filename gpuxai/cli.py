@@ -12,7 +12,7 @@ import gpuxai
 if TYPE_CHECKING:
     from gpuxai.explainer import Explainer
 
-BAD_INPUT, INTERRUPTED = 2, 130
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 CONNECT_SECONDS = 10
 
 
@@ -23,6 +23,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except gpuxai.InputError as error:
         print(f"gpuxai: error: {error}", file=sys.stderr)
         return BAD_INPUT
+    except OSError as error:
+        print(f"gpuxai: error: {error}", file=sys.stderr)
+        return FAILED
     except KeyboardInterrupt:
         print("gpuxai: interrupted", file=sys.stderr)
         return INTERRUPTED

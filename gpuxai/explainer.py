@@ -73,11 +73,11 @@ class Explainer:
         fitted = open_model(model, allow_pickle)
         binding = Binding(signature_of(fitted), X, executor, y=y, sample_weight=sample_weight, offset=offset)
         built = build_model(fitted, binding.inputs, Setting(device, class_names, binding.target_labels))
-        layout, output_names = binding.lay_out(built, class_names)
+        layout, outputs, classes = binding.lay_out(built, class_names)
         special = values_by_feature("special_values", special_values, layout.features)
         special = {feature: np.unique(values) for feature, values in special.items()}
         table, device = executor.prepare(binding.inputs.table), built.only_device or device
-        self._study = Study(built, table, layout, executor, device, seed, output_names, special, progress)
+        self._study = Study(built, table, layout, executor, device, seed, outputs, classes, special, progress)
         if max_rows is not None:
             self._study = self._study.limited(whole_number("max_rows", max_rows, 1))
         self._census = Census(self._study)

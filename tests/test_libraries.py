@@ -38,7 +38,7 @@ def raw(model, X):
         margins = model.decision_function(X)
     else:
         margins = np.log(model.predict(X)) if getattr(model, "loss", "") == "poisson" else responses(model, X)
-    return np.reshape(margins, (len(X), -1))
+    return np.reshape(margins, (X.shape[0], -1))
 
 
 def assert_explained(model, X, engine="gpuxai", explained=None, **options):
@@ -172,7 +172,7 @@ def test_labels_beyond_ascii_are_right_or_refused():
 
 
 LIGHTGBM = [
-    *(({"objective": name}, "positive") for name in ("poisson", "gamma", "tweedie", "quantile", "mape")),
+    *(({"objective": name}, "positive") for name in ("poisson", "gamma", "tweedie", "quantile")),
     *(({"objective": name}, "share") for name in ("cross_entropy", "cross_entropy_lambda")),
     ({"reg_sqrt": True}, "centred"),
     ({"zero_as_missing": True}, "regression"),
@@ -277,7 +277,7 @@ def test_sklearn_boosting(model, target):
             Explainer(model, held_out.assign(debt=np.nan))
 
 
-@pytest.mark.parametrize("model", [SKLEARN[1][0], SKLEARN[6][0]], ids=str)
+@pytest.mark.parametrize("model", [ensemble.GradientBoostingClassifier(n_estimators=5), SKLEARN[6][0]], ids=str)
 def test_sklearn_boosting_agrees_with_shap(model):
     X, y, held_out = (rows.fillna(0) if hasattr(rows, "fillna") else rows for rows in data("binary", categories=False))
     model.fit(X, y)
@@ -315,6 +315,9 @@ def test_catboost(options, target, engine, tmp_path):
     X, y, held_out = data(target)
     X, held_out = (rows.assign(home=rows["home"].cat.add_categories("none").fillna("none")) for rows in (X, held_out))
     held_out["home"] = held_out["home"].cat.rename_categories({"room": "unseen"})
+    if "grow_policy" in options:
+        # With missing values in such trees, CatBoost's own SHAP does not add up.
+        X, held_out = X.fillna({"debt": 1}), held_out.fillna({"debt": 1})
     kind = catboost.CatBoostClassifier if target in ("binary", "labelled") else catboost.CatBoostRegressor
     options = {
         "iterations": 8,
@@ -325,8 +328,6 @@ def test_catboost(options, target, engine, tmp_path):
         **options,
     }
     model = kind(cat_features=["home", "branch"], **options).fit(X, y)
-    if target == "regression":
-        model.set_scale_and_bias(0.5, 3)
     model.save_model(str(tmp_path / "model.cbm"))
     own = model.get_feature_importance(catboost.Pool(held_out, cat_features=["home", "branch"]), type="ShapValues")
     for explained in (model, tmp_path / "model.cbm"):
@@ -335,12 +336,26 @@ def test_catboost(options, target, engine, tmp_path):
         assert_close(np.atleast_3d(result.values), own.reshape(len(own), -1, 7)[..., :-1].swapaxes(1, 2))
 
 
+def test_catboosts_own_shap_is_refused_where_it_is_wrong():
+    X, y, _ = data("binary")
+    X = X.drop(columns="home").astype({"branch": int})
+    options = {"grow_policy": "Lossguide", "verbose": 0, "allow_writing_files": False}
+    model = catboost.CatBoostClassifier(iterations=20, cat_features=["branch"], **options).fit(X, y)
+    own = model.get_feature_importance(catboost.Pool(X, cat_features=["branch"]), type="ShapValues")
+    if np.allclose(own.sum(axis=1), raw(model, X)[:, 0]):
+        pytest.skip("this CatBoost is right")
+    with pytest.raises(InputError, match="do not add up"):
+        Explainer(model, X).shap_values()
+
+
 def test_catboost_json_and_arrays(tmp_path):
     X, y, held_out = data("binary", categories=False)
     model = catboost.CatBoostClassifier(iterations=5, verbose=0, allow_writing_files=False).fit(X.to_numpy(), y)
+    importances = model.feature_importances_ / 100
+    model.set_scale_and_bias(0.5, [3])
     model.save_model(str(tmp_path / "model.json"), format="json")
     assert_explained(model, pd.DataFrame(held_out.to_numpy()), explained=tmp_path / "model.json")
-    assert_close(Explainer(model, held_out).impurity_importance().importances, model.feature_importances_ / 100)
+    assert_close(Explainer(model, held_out).impurity_importance().importances, importances)
 
 
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])

@@ -54,10 +54,10 @@ def decode(column: RawColumn, feature: Feature, dialect: Dialect) -> Any:
     return values
 
 
-def distinct_labels(column: RawColumn, dialect: Dialect) -> list[Any]:
-    """Those that some row has. A category's keep their order."""
+def distinct_labels(column: RawColumn, dialect: Dialect, declared: bool = False) -> list[Any]:
+    """Those that some row has or, if `declared`, all of a category type's, in order."""
     codes, labels = _factorize(column)
-    present = [labels[code] for code in np.unique(codes).tolist() if code >= 0]
+    present = labels if declared else [labels[code] for code in np.unique(codes).tolist() if code >= 0]
     if dialect.decimal:
         return [label.strip() for label in present if label.strip() not in MISSING_MARKS]
     return [label for label in present if label is not None and label == label]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,14 +17,14 @@ from gpuxai.data.table import Part, Table
 from gpuxai.kernels.cpu import CPU
 
 FIRST_ROWS = 256
-TEXT, CATEGORY = "text", "category"
+LABELLED = TEXT, CATEGORY, ORDERED = "text", "category", "ordered category"
 
 
 class Signature(NamedTuple):
     """What a model knows of its inputs."""
 
     names: Sequence[Hashable] | None
-    count: int | None
+    features: int | None
 
 
 @dataclass(frozen=True)
@@ -46,22 +47,28 @@ class Inputs:
 
     @property
     def kinds(self) -> list[str]:
-        """For each feature, TEXT, CATEGORY, or the name of a NumPy type."""
+        """For each feature, one of LABELLED, or the name of a NumPy type."""
         return self._described[0][: len(self.names)]
 
     @property
     def on_gpu(self) -> bool:
         return self._described[1]
 
-    def labels(self, places: Sequence[int], first_only: bool = False) -> list[list[Any]]:
-        """The distinct values of some columns, from one read. A category's keep their order, and others are sorted."""
+    def labels(self, places: Sequence[int], first_only: bool = False, declared: bool = False) -> list[list[Any]]:
+        """The distinct values of some columns, sorted, from one read.
+
+        If `declared`, a category column gives the categories of its type, in order, where all parts have the same.
+        """
         if not places:
             return []
         parts = (self._head if first_only else self.table).parts
-        found = self.map_parts(partial(_labels, self.columns, places), parts)
-        merged = [list(dict.fromkeys(label for part in found for label in part[at])) for at in range(len(places))]
-        kinds = [self._described[0][place] for place in places]
-        return [labels if kind == CATEGORY else _sorted(labels, kind) for labels, kind in zip(merged, kinds, strict=True)]
+        found = self.map_parts(partial(_labels, self.columns, places, declared), parts)
+        labels = []
+        for place, lists in zip(places, zip(*found, strict=True), strict=True):
+            kind, merged = self._described[0][place], list(dict.fromkeys(chain(*lists)))
+            in_order = declared and kind in (CATEGORY, ORDERED) and all(own == merged for own in lists)
+            labels.append(merged if in_order else _sorted(merged, kind))
+        return labels
 
     def first_batch(self, layout: Layout) -> Batch:
         """The first rows, on the CPU."""
@@ -74,7 +81,7 @@ class Inputs:
 
 
 def _sorted(labels: list[Any], kind: str) -> list[Any]:
-    if kind != TEXT:
+    if kind not in LABELLED:
         labels = list(dict.fromkeys(map(plain, labels)))
     return sorted(labels, key=lambda label: (isinstance(label, str), label))
 
@@ -91,7 +98,7 @@ def _kind(column: RawColumn, dialect: Dialect) -> str:
     if not isinstance(column, pa.Array | pa.ChunkedArray):
         return str(column.dtype.name)
     if pa.types.is_dictionary(column.type):
-        return CATEGORY
+        return ORDERED if column.type.ordered else CATEGORY
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or pa.types.is_boolean(column.type):
         return np.dtype(column.type.to_pandas_dtype()).name
     if not dialect.decimal:
@@ -103,13 +110,15 @@ def _kind(column: RawColumn, dialect: Dialect) -> str:
     return "bool" if types[bool] else "int64" if types[int] and not types[float] else "float64"
 
 
-def _labels(columns: Sequence[Hashable], places: Sequence[int], part: Part) -> list[list[Any]]:
+def _labels(columns: Sequence[Hashable], places: Sequence[int], declared: bool, part: Part) -> list[list[Any]]:
     read = sorted({place for place in places if place < len(columns)}) or [0]
     found: list[dict[Any, None]] = [{} for _ in places]
     for chunk in part.chunks([columns[place] for place in read], 1 << 20):
         for labels, place in zip(found, places, strict=True):
             at = read.index(place) if place < len(columns) else len(read) + place - len(columns)
-            labels.update(dict.fromkeys(distinct_labels(chunk.columns[at], part.dialect(place, len(columns)))))
+            labels.update(
+                dict.fromkeys(distinct_labels(chunk.columns[at], part.dialect(place, len(columns)), declared))
+            )
     return [list(labels) for labels in found]
 
 

@@ -1,11 +1,13 @@
 """A piece is a run of rows that one task reads. This file has the form, and the piece held in memory."""
 
+import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import narwhals as nw
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from gpuxai.data.decode import Dialect, RawColumn, is_gpu_series
@@ -104,9 +106,17 @@ def column_of(values: Any, name: Hashable) -> RawColumn:
             return values.to_native() if is_gpu_series(values.to_native()) else _plain_text(values.to_arrow())
         if isinstance(values, np.ma.MaskedArray) or not (is_array(values) and values.dtype.kind in "biuf"):
             return _plain_text(pa.array(values, from_pandas=True))
-    except (pa.ArrowException, TypeError) as error:
-        raise InputError(f"The column {name!r} must hold values of one type: {error}.") from None
+    except (pa.ArrowException, TypeError, OverflowError):
+        return _as_text(pd.Series(list(values), dtype=object), name)
     return values
+
+
+def _as_text(mixed: pd.Series, name: Hashable) -> RawColumn:
+    """Numbers mixed with text, as a file would hold them. Junk among the numbers can then be named."""
+    for row, value in mixed.dropna().items():
+        if not isinstance(value, str | numbers.Number | np.bool_):
+            raise InputError(f"The column {name!r} has {value!r:.60} in row {row}, which is neither a number nor text.")
+    return pa.array(mixed.map(str, na_action="ignore"), pa.large_string(), from_pandas=True)
 
 
 def _plain_text(column: RawColumn) -> RawColumn:

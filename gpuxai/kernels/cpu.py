@@ -84,7 +84,7 @@ def _views(typing: Any, arguments: Any, fixed: Any, row: Any) -> Any:
             return kind
         return types.CPointer(kind.dtype) if kind.ndim == 1 else ColumnType(kind.dtype)
 
-    def view(context: Any, builder: Any, kind: Any, value: Any, constant: Any, row: Any) -> Any:
+    def view(context: Any, builder: Any, row: Any, kind: Any, value: Any, constant: Any) -> Any:
         if not isinstance(kind, types.Array):
             return builder.trunc(constant, value.type) if isinstance(constant.type, ir.IntType) else value
         array = context.make_array(kind)(context, builder, value)
@@ -100,7 +100,7 @@ def _views(typing: Any, arguments: Any, fixed: Any, row: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(arguments, *(cgutils.unpack_tuple(builder, value) for value in values[:2]), strict=True)
         return context.make_tuple(
-            builder, signature.return_type, [view(context, builder, *p, values[2]) for p in pairs]
+            builder, signature.return_type, [view(context, builder, values[2], *p) for p in pairs]
         )
 
     return types.Tuple([view_type(kind) for kind in arguments])(arguments, fixed, row), emit

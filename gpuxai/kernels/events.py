@@ -64,7 +64,7 @@ def grid_events(tour: Tour, grids: Sequence[Grid]) -> tuple[np.ndarray, np.ndarr
 @compiled
 def _goes_left(code: int, rule: int, operand: int, bitsets: np.ndarray) -> bool:
     if rule >= 0:
-        return np.int32(code + rule) < operand
+        return bool(np.int32(code + rule) < operand)
     return ((bitsets[operand + (code >> 5)] if rule == MANY_WORDS else operand) >> (code & 31)) & 1 == 1
 
 

@@ -23,7 +23,7 @@ class SetSplits(NamedTuple):
     left: np.ndarray
 
 
-def listed_levels(node: int, levels: np.ndarray, go_left: bool) -> SetSplits:
+def listed_levels(node: int | np.integer, levels: np.ndarray, go_left: bool) -> SetSplits:
     """A split that sends some whole numbers one way, and all others the other."""
     cuts = np.union1d(levels, levels + 1).astype(np.float64)
     return SetSplits(np.array([node]), cuts, np.append(False, np.isin(cuts, levels))[None] == go_left)
@@ -52,7 +52,11 @@ class Forest:
 
     def __init__(self, trees: Sequence[Tree], features: int, intercept: np.ndarray, averaged: bool = False) -> None:
         nodes = sum(len(tree.left) for tree in trees)
-        for count, most, what in ((len(trees), MOST_TREES, "trees"), (nodes, MOST_NODES, "nodes"), (len(intercept), MOST_OUTPUTS, "outputs")):
+        for count, most, what in (
+            (len(trees), MOST_TREES, "trees"),
+            (nodes, MOST_NODES, "nodes"),
+            (len(intercept), MOST_OUTPUTS, "outputs"),
+        ):
             if count > most:
                 raise InputError(f"The model has {count:,} {what}, and the limit is {most:,}.")
         self.features = features

@@ -29,7 +29,7 @@ class Sweep:
         forest = tour.forest
         self.tour = tour
         unit = _fixed_point_unit(tour)
-        self.sum_dtype, self.dtype = (np.int32, np.float32) if unit else (np.float64, np.float64)
+        self.sum_dtype, self.dtype = ("int32", "float32") if unit else ("float64", "float64")
         leaves = forest.value[np.stack([forest.left[tour.node], forest.right[tour.node]], axis=1)].swapaxes(1, 2)
         has_split = np.diff(tour.starts) > 0
         intercept = forest.intercept + forest.weight * tour.by_output(tour.tree_means * ~has_split[:, None])

@@ -193,7 +193,7 @@ class Values(Interacting):
         super().__init__(study, pairs, engine)
         self.row_bytes += 4 * self.outputs * len(self.asked)
         size = study.table.rows * (4 * self.outputs * len(self.asked) + 8 * (self.features + self.outputs + 1))
-        way_out = "Stream them to a Parquet folder with out=, name the pairs that you need with pairs=, or use shap_interaction_summary."
+        way_out = "Stream them to Parquet with out=, name fewer with pairs=, or use shap_interaction_summary."
         check_fits(size, f"The interaction values of {study.table.rows:,} rows", way_out)
 
     def step(self, batch: Batch) -> dict[str, list[np.ndarray]]:

@@ -51,6 +51,14 @@ class ShapRows(WithRows):
 
         return beeswarm(self, ax, output, max_features)
 
+    def plot_dependence(
+        self, feature: Hashable, *, ax: Any = None, output: Hashable | None = None, color: Hashable | None = None
+    ) -> Any:
+        """A feature's SHAP values against its values, coloured by `color`, or else by its strongest partner."""
+        from gpuxai.plots.shap import dependence
+
+        return dependence(self, feature, ax, output, color)
+
 
 def explanation(result: WithRows, values: np.ndarray, base_values: np.ndarray) -> Any:
     import shap
@@ -98,14 +106,6 @@ class ShapSummary(ShapRows):
         from gpuxai.plots.importance import shap_bars
 
         return shap_bars(self, ax, max_features)
-
-    def plot_dependence(
-        self, feature: Hashable, *, ax: Any = None, output: Hashable | None = None, color: Hashable | None = None
-    ) -> Any:
-        """A feature's SHAP values against its values, coloured by `color`, or else by its strongest partner."""
-        from gpuxai.plots.shap import dependence
-
-        return dependence(self, feature, ax, output, color)
 
 
 class Attributing(Method):

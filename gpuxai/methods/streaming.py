@@ -1,6 +1,5 @@
 """Writes each row's SHAP values to a Parquet folder as they are made, so that memory does not grow with the rows."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -37,7 +36,7 @@ class Writer(Method):
         self._cells = summary.cell_names(study)
         self.row_bytes = 8 * len(self._outputs) * len(self._cells)
 
-    def _named(self, name: str, arrays: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+    def _named(self, name: str, arrays: np.ndarray) -> dict[str, np.ndarray]:
         if len(self._outputs) == 1:
             return {name: arrays[0]}
         return {f"{name}[{output}]": array for output, array in zip(self._outputs, arrays, strict=True)}

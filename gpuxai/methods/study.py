@@ -35,6 +35,7 @@ class Study:
     device: str
     seed: int
     output_names: list[str]
+    class_names: list[str]
     special_values: dict[int, np.ndarray]
     progress: bool | None
 

@@ -49,7 +49,7 @@ class CalledModel(Model):
         """`first` is some rows' values, shaped (rows, features)."""
         self.features, self.stages, self._predictor = features, stages, predictor
         self.only_device, self._example = device.name, first[:1].T
-        sample = self.call(stages.matrix(device.adopt(first.T)), "auto")
+        sample = self.call(stages.matrix(device.adopt(first.T.copy())), "auto")
         self.outputs = len(sample)
         self.task = replace(predictor.task, precision=sample.dtype.type)
         self._rows_of = [np.flatnonzero(stages.sources == at) for at in range(len(features))]
@@ -61,7 +61,7 @@ class CalledModel(Model):
         return "raw" if ranked_by_margin else "auto"
 
     def call(self, matrix: Array, response: Response) -> Array:
-        """Responses shaped (outputs, rows), for a matrix shaped (width, rows)."""
+        """Responses shaped (outputs, rows), for a matrix shaped (width, rows), which the model may overwrite."""
         if not self._predictor.offers(response):
             raise InputError('This classifier has no decision_function, so no raw output. Use response="auto".')
         try:

@@ -59,7 +59,10 @@ def read(model: Any, inputs: Inputs) -> Reading:
     # CatBoost hashes a label's text, and takes no float for one.
     found = ([int(v) if isinstance(v, float) and v.is_integer() else v for v in own] for own in inputs.labels(places))
     levels = dict(zip(places, map(tuple, found), strict=True))
-    features = [Feature(name, levels.get(at), takes_missing=at not in levels, largest=np.inf) for at, name in enumerate(inputs.names)]
+    features = [
+        Feature(name, levels.get(at), takes_missing=at not in levels, largest=np.inf)
+        for at, name in enumerate(inputs.names)
+    ]
     form = Form(features, [TEXT if at in levels else "float64" for at in range(len(features))])
     loss = model.get_all_params().get("loss_function", "").partition(":")[0]
     link, unit, raw_unit = LINKS.get(loss, (links.IDENTITY, "prediction", "prediction"))
@@ -87,7 +90,11 @@ def _task(model: Any, loss: str, unit: str, raw_unit: str) -> Task:
         return Task("multilabel", unit, raw_unit, (0, 1))
     if loss == "CrossEntropy":
         return Task("binary", unit, raw_unit, (0, 1))
-    return replace(estimator_task(model, raw_unit), unit=unit) if unit == "probability" else Task("regression", unit, raw_unit)
+    return (
+        replace(estimator_task(model, raw_unit), unit=unit)
+        if unit == "probability"
+        else Task("regression", unit, raw_unit)
+    )
 
 
 def _dump(model: Any, pool: Any) -> dict[str, Any]:
@@ -101,11 +108,15 @@ class _Splits:
 
     def __init__(self, info: dict[str, Any], features: Sequence[Feature]) -> None:
         self._floats = {own["feature_index"]: own for own in info.get("float_features", [])}
-        self._categories = {own["feature_index"]: own["flat_feature_index"] for own in info.get("categorical_features", [])}
+        self._categories = {
+            own["feature_index"]: own["flat_feature_index"] for own in info.get("categorical_features", [])
+        }
         hashes = {own["value"]: own["hash"] % 2**32 for own in info.get("cat_features_hash", [])}
         self._hashes = [np.array([hashes[str(level)] for level in feature.levels or ()]) for feature in features]
 
-    def tree(self, splits: list[Any], of_node: np.ndarray, left: np.ndarray, cover: np.ndarray, value: np.ndarray) -> Tree:
+    def tree(
+        self, splits: list[Any], of_node: np.ndarray, left: np.ndarray, cover: np.ndarray, value: np.ndarray
+    ) -> Tree:
         """`of_node` is each node's place among the splits. A right child follows its left one."""
         feature, border, missing_left = np.zeros((3, len(splits) + 1))
         sets = []
@@ -165,18 +176,24 @@ class _Own:
     def respond(self, values: np.ndarray, response: Response) -> np.ndarray:
         kinds = {links.SIGMOID: "Probability", links.SOFTMAX: "Probability", links.EXP: "Exponent"}
         kind = kinds.get(self.link, "RawFormulaVal") if response == "auto" else "RawFormulaVal"
-        responses = catboost.CatBoost.predict(self.model, self.pool(values), prediction_type=kind).reshape(len(values), -1)
+        responses = catboost.CatBoost.predict(self.model, self.pool(values), prediction_type=kind).reshape(
+            len(values), -1
+        )
         return np.asarray(responses[:, -1:] if self.task.kind == "binary" else responses)
 
     def importance(self) -> np.ndarray:
         """CatBoost stores no gains. Its own measure from the trees alone stands in for them."""
-        return np.asarray(self.model.get_feature_importance(type="PredictionValuesChange"))
+        unscaled = self.model.copy()  # CatBoost refuses this for a scaled model, though no scale changes it
+        unscaled.set_scale_and_bias(1, [0.0] * np.size(self.model.get_scale_and_bias()[1]))
+        return np.asarray(unscaled.get_feature_importance(type="PredictionValuesChange"))
 
 
 class _WithOwnShap(CalledModel):
     def __init__(self, own: _Own, first: np.ndarray) -> None:
         features = list(own.form.features)
-        super().__init__(features, Stages(np.arange(len(features)), np.asarray), Direct(own.respond, own.task), first, CPU)
+        super().__init__(
+            features, Stages(np.arange(len(features)), np.asarray), Direct(own.respond, own.task), first, CPU
+        )
         self._own, self._first = own, first[:1]
 
     def impurity(self) -> np.ndarray:
@@ -197,7 +214,13 @@ class _OwnShap(Attribution):
 
     def _values(self, values: np.ndarray) -> np.ndarray:
         found = self._own.model.get_feature_importance(self._own.pool(values), type="ShapValues", thread_count=1)
-        return np.asarray(found).reshape(len(values), -1, values.shape[1] + 1)
+        found = np.reshape(found, (len(values), -1, values.shape[1] + 1))
+        if not np.allclose(found.sum(axis=2), self._own.respond(values, "raw"), rtol=1e-6, atol=1e-6):
+            raise InputError(
+                "CatBoost's own SHAP values do not add up for this model, as happens with missing values in trees "
+                "that are not symmetric. Pass its predict or predict_proba method as the model."
+            )
+        return found
 
     def __call__(self, batch: Batch) -> Array:
         values = self._values(batch.to_host(batch.values).T)[..., :-1].astype(np.float32)

@@ -34,7 +34,7 @@ class Coalitions(Attribution):
         self._background, self._weights = model.stages.matrix(values), weights
         self.background_rows, self.estimated = len(weights), self._features > MOST_ENUMERATED
         device = choose_device(model.only_device or "cpu")
-        self.base_values = device.to_host(model.call(device.adopt(self._background), "auto")) @ self._weights
+        self.base_values = device.to_host(model.call(device.adopt(self._background.copy()), "auto")) @ self._weights
         self._orderings = max(2, math.ceil(LEAST_ORDERINGS / len(weights)))
         coalitions = 2 * self._orderings * (self._features + 1) if self.estimated else 2**self._features
         self.row_bytes = 40 * model.outputs * coalitions

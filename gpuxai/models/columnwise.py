@@ -16,7 +16,7 @@ from scipy import sparse
 from sklearn import compose, feature_selection, impute, pipeline, preprocessing
 
 from gpuxai.data.features import Feature
-from gpuxai.data.inputs import CATEGORY, TEXT, Inputs
+from gpuxai.data.inputs import LABELLED, TEXT, Inputs
 from gpuxai.errors import InputError
 from gpuxai.models.frames import Form
 
@@ -62,7 +62,11 @@ class Columnwise:
 
     def _follow(self, step: Any, strands: list[Strand]) -> list[Strand]:
         kind = type(step)
-        if not strands or step in (None, "passthrough") or (kind is preprocessing.FunctionTransformer and not step.func):
+        if (
+            not strands
+            or step in (None, "passthrough")
+            or (kind is preprocessing.FunctionTransformer and not step.func)
+        ):
             return strands
         if kind is pipeline.Pipeline:
             for _, inner in step.steps:
@@ -85,12 +89,17 @@ class Columnwise:
             or (kind is preprocessing.KBinsDiscretizer and step.encode == "ordinal")
         ):
             raise Entangled
-        return [Strand(strands[at].source, strands[at].untouched and kind in IMPUTERS) for at in _origins(step, len(strands))]
+        return [
+            Strand(strands[at].source, strands[at].untouched and kind in IMPUTERS)
+            for at in _origins(step, len(strands))
+        ]
 
     def prepare(self, also_categorical: Sequence[int] = ()) -> None:
         """Finds the features: a column is categorical if it is encoded, or is text. Then `transform` can run."""
         inputs = self._inputs
-        textual = [at for at, kind in enumerate(inputs.kinds) if kind == CATEGORY or (kind == TEXT and at not in self.used)]
+        textual = [
+            at for at, kind in enumerate(inputs.kinds) if kind in LABELLED and (kind != TEXT or at not in self.used)
+        ]
         places = sorted({*self._encoded, *also_categorical, *textual})
         found = dict(zip(places, inputs.labels(places), strict=True))
         self.features = []

@@ -119,6 +119,10 @@ class Folding:
 Arrays = dict[int, np.ndarray]
 
 
+def _middle(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    return (low >> 1) + (high >> 1) + (low & high & 1)  # their sum can overflow
+
+
 def _least_reaching(reached: Callable[[Arrays], Arrays], sizes: dict[int, int]) -> Arrays:
     """For each rising test, the least float that passes it: -inf if all within LARGEST do, and inf if none."""
 
@@ -131,7 +135,10 @@ def _least_reaching(reached: Callable[[Arrays], Arrays], sizes: dict[int, int]) 
     failing = {at: np.full(size, -top - 1) for at, size in sizes.items()}
     passing = {at: np.full(size, top + 1) for at, size in sizes.items()}
     for _ in range(64):
-        middles = {at: ((failing[at] + passing[at]) >> 1).clip(-top, top) for at in sizes}
+        middles = {at: _middle(failing[at], passing[at]).clip(-top, top) for at in sizes}
         for at, passed in reached({at: as_float(middle) for at, middle in middles.items()}).items():
-            failing[at], passing[at] = np.where(passed, failing[at], middles[at]), np.where(passed, middles[at], passing[at])
+            failing[at], passing[at] = (
+                np.where(passed, failing[at], middles[at]),
+                np.where(passed, middles[at], passing[at]),
+            )
     return {at: np.select([own <= -top, own > top], [-np.inf, np.inf], as_float(own)) for at, own in passing.items()}

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpuxai.data.features import Feature
-from gpuxai.data.inputs import CATEGORY, TEXT
+from gpuxai.data.inputs import CATEGORY, LABELLED, ORDERED, TEXT
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class Form:
         if feature.levels is None:
             return _numbers(numbers, kind)
         codes = np.nan_to_num(numbers, nan=-1).astype(np.int32)
-        if kind == CATEGORY:
-            return pd.Categorical.from_codes(codes, list(feature.levels), validate=False)
+        if kind in (CATEGORY, ORDERED):
+            return pd.Categorical.from_codes(codes, list(feature.levels), kind == ORDERED, validate=False)
         if kind == TEXT or any(isinstance(level, str) for level in feature.levels):
             return pd.Series(np.array([*feature.levels, self.blank], object)[codes], dtype=object, copy=False)
         return _numbers(np.array([*feature.levels, np.nan], np.float64)[codes], kind)
@@ -42,13 +42,15 @@ class Form:
 
 def _numbers(numbers: Any, kind: str) -> Any:
     """In the user's type, unless that would change a value: a grid has points between the integers."""
-    if kind in (TEXT, CATEGORY, "float64"):
+    if kind in (*LABELLED, "float64"):
         return numbers
     with np.errstate(invalid="ignore", over="ignore"):
         cast = numbers.astype(kind)
     return cast if kind.startswith("float") or (cast == numbers).all() else numbers
 
 
-def library_rows(values: np.ndarray, features: Sequence[Feature]) -> Any:
-    """For a tree library's own predict: an array, or a frame if there are labels to recode."""
-    return Form(features, as_array=all(feature.levels is None for feature in features))(values)
+def library_rows(values: np.ndarray, features: Sequence[Feature], names: Any = None) -> Any:
+    """For a tree library's own predict: an array, or a frame if there are labels to recode or names to give."""
+    if names is None and all(feature.levels is None for feature in features):
+        return values
+    return Form(features)(values).set_axis(range(len(features)) if names is None else names, axis=1)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpuxai.data.features import Feature
-from gpuxai.data.inputs import CATEGORY, TEXT, Inputs
+from gpuxai.data.inputs import CATEGORY, LABELLED, TEXT, Inputs
 from gpuxai.errors import InputError
 from gpuxai.kernels.choice import choose_device
 from gpuxai.kernels.cpu import CPU
@@ -35,8 +35,8 @@ class Setting:
 
 def table_features(inputs: Inputs) -> list[Feature]:
     """Features that take whatever the table holds. The model's own predict says what it refuses."""
-    places = [at for at, kind in enumerate(inputs.kinds) if kind in (TEXT, CATEGORY)]
-    levels = dict(zip(places, map(tuple, inputs.labels(places)), strict=True))
+    places = [at for at, kind in enumerate(inputs.kinds) if kind in LABELLED]
+    levels = dict(zip(places, map(tuple, inputs.labels(places, declared=True)), strict=True))
     return [Feature(name, levels.get(at), largest=np.inf) for at, name in enumerate(inputs.names)]
 
 
@@ -50,7 +50,7 @@ def call_whole(model: Any, inputs: Inputs, setting: Setting, blank: Any = np.nan
     features = table_features(inputs)
     first, known = inputs.first_rows(features), predictor.signature(model)
     numeric = all(feature.levels is None for feature in features)
-    as_array = not known.names and (inputs.bare_array or (known.count is not None and numeric))
+    as_array = not known.names and (inputs.bare_array or (known.features is not None and numeric))
     forms = [Form(features, inputs.kinds, as_array, blank)]
     if TEXT in inputs.kinds:
         # A file has no category type, and some libraries take text in no other.
@@ -81,6 +81,8 @@ def _called(
     if hasattr(model, "predict"):
         return CalledModel(features, stages, Predictor(model, predictor.estimator_task(model)), first, device)
     trial = CalledModel(features, stages, Predictor(model, Task("regression", "", "")), first, device)
-    outputs = device.to_host(trial.call(device.adopt(first.T), "auto")).T
-    task = predictor.function_task(outputs, getattr(model, "__self__", None), setting.target_labels, setting.class_names)
+    outputs = device.to_host(trial.call(device.adopt(first.T.copy()), "auto")).T
+    task = predictor.function_task(
+        outputs, getattr(model, "__self__", None), setting.target_labels, setting.class_names
+    )
     return CalledModel(features, stages, Predictor(model, task), first, device)

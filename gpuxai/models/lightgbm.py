@@ -10,7 +10,7 @@ import lightgbm
 import numpy as np
 
 from gpuxai.data.features import Feature
-from gpuxai.data.inputs import CATEGORY, TEXT, Inputs, Signature
+from gpuxai.data.inputs import LABELLED, Inputs, Signature
 from gpuxai.errors import InputError
 from gpuxai.kernels import links
 from gpuxai.kernels.bins import just_above
@@ -61,11 +61,16 @@ def read(model: Any, inputs: Inputs) -> Reading:
     if not dumps:
         raise InputError("This LightGBM model has no trees.")
     outputs, objective = int(header["num_tree_per_iteration"]), header.get("objective", "custom").split()
-    link, unit, raw_unit = LINKS.get("sqrt" if "sqrt" in objective else objective[0], (links.IDENTITY, "prediction", "prediction"))
+    link, unit, raw_unit = LINKS.get(
+        "sqrt" if "sqrt" in objective else objective[0], (links.IDENTITY, "prediction", "prediction")
+    )
     slope = next((float(word[8:]) for word in objective if word.startswith("sigmoid:")), 1.0)
     task = _task(model, objective[0], outputs, unit, raw_unit if slope == 1 else "margin")
 
-    on, rules, gains = (np.concatenate([_array(dump, key) for dump in dumps]) for key in ("split_feature", "decision_type", "split_gain"))
+    on, rules, gains = (
+        np.concatenate([_array(dump, key) for dump in dumps])
+        for key in ("split_feature", "decision_type", "split_gain")
+    )
     on, rules = on.astype(int), rules.astype(int)
     features = _features(booster, header["feature_infos"].split(), inputs)
     modes = np.where(rules & CATEGORICAL, -1, rules >> 2 & 3)
@@ -82,11 +87,13 @@ def read(model: Any, inputs: Inputs) -> Reading:
     return Reading(forest, links.Link(link, slope), features, task, impurity, predict, offset="adds")
 
 
-def _predict(model: Any, features: list[Feature], task: Task, weight: float, values: np.ndarray, response: Response) -> np.ndarray:
+def _predict(
+    model: Any, features: list[Feature], task: Task, weight: float, values: np.ndarray, response: Response
+) -> np.ndarray:
     rows, booster = library_rows(values, features), _booster(model)
     # A subclass may predict something else, and then the check must see it.
     if response == "auto" and not type(model).__module__.startswith("lightgbm") and model is not booster:
-        return np.asarray(Predictor(model, task)(rows, response))
+        return np.asarray(Predictor(model, task)(library_rows(values, features, [f.name for f in features]), response))
     predicted = np.reshape(booster.predict(rows, raw_score=response == "raw"), (len(values), -1))
     return predicted * weight if response == "raw" else predicted
 
@@ -115,7 +122,9 @@ def _tree(dump: dict[str, str], output: int) -> Tree:
     for node in np.flatnonzero(rules & CATEGORICAL):
         bits = np.unpackbits(words[slice(*starts[int(cuts[node]) :][:2])].view(np.uint8), bitorder="little")
         sets.append(listed_levels(node, np.flatnonzero(bits), go_left=True))
-    missing_left = np.where(rules >> 2 & 3 == NAN_IS_ZERO, cuts >= 0, rules & DEFAULT_LEFT > 0) & (rules & CATEGORICAL == 0)
+    missing_left = np.where(rules >> 2 & 3 == NAN_IS_ZERO, cuts >= 0, rules & DEFAULT_LEFT > 0) & (
+        rules & CATEGORICAL == 0
+    )
     thresholds = np.where((cuts >= -ZERO) & (cuts < 0), -ZERO, just_above(np.where(abs(cuts) <= ZERO, ZERO, cuts)))
     return Tree(
         left=children("left_child"),
@@ -144,7 +153,7 @@ def _labelled(lists: list[list[Any]], declared: set[int], infos: list[str], inpu
     """LightGBM keeps the labels of the training frame's category columns, in order, but not which columns they were."""
     if not lists:
         return []
-    typed = {at for at, kind in enumerate(inputs.kinds) if kind in (TEXT, CATEGORY)}
+    typed = {at for at, kind in enumerate(inputs.kinds) if kind in LABELLED}
     for places in (typed, typed | declared, typed | declared | {at for at, info in enumerate(infos) if info == "none"}):
         if len(places) == len(lists):
             return list(zip(sorted(places), map(tuple, lists), strict=True))

@@ -30,7 +30,9 @@ MOST_DENSE_COLUMNS = 1000
 ReadTrees = Callable[[Any, Inputs], Reading]
 
 
-def pipeline_model(whole: Any, steps: list[Any], final: Any, inputs: Inputs, setting: Setting, read: ReadTrees) -> Model:
+def pipeline_model(
+    whole: Any, steps: list[Any], final: Any, inputs: Inputs, setting: Setting, read: ReadTrees
+) -> Model:
     try:
         transforms = Columnwise(steps, inputs, named=predictor.signature(steps[0]).names is not None)
     except Entangled:
@@ -41,7 +43,9 @@ def pipeline_model(whole: Any, steps: list[Any], final: Any, inputs: Inputs, set
     except NoTrees:
         return _staged(whole, final, transforms, inputs, setting)
     except Misread as error:
-        message = f"This Pipeline is explained by its predict, because its transforms do not fold into its trees: {error}"
+        message = (
+            f"This Pipeline is explained by its predict, because its transforms do not fold into its trees: {error}"
+        )
         warnings.warn(message, stacklevel=2)
         return call_whole(whole, inputs, setting, transforms.blank)
 
@@ -61,7 +65,9 @@ def _folded(whole: Any, final: Any, transforms: Columnwise, inputs: Inputs, read
         return np.asarray(Predictor(whole, inner.task)(transforms.form(values), response))
 
     impurity = np.bincount(transforms.sources, inner.impurity, len(features))
-    model = TreeModel(replace(inner, forest=forest, features=features, impurity=impurity, predict=predict, xgboost_shap=None))
+    model = TreeModel(
+        replace(inner, forest=forest, features=features, impurity=impurity, predict=predict, xgboost_shap=None)
+    )
     check_model(model, predict, inputs.first_rows(features))
     return model
 
@@ -75,7 +81,9 @@ def _transformed_inputs(transforms: Columnwise, inputs: Inputs) -> Inputs:
         levels[:, at] = np.arange(len(levels)) % counts[at]
     rows = transforms.transform(np.concatenate([first, levels]))
     source = Memory(rows.toarray() if sparse.issparse(rows) else rows)
-    return Inputs(source.table(source.names, [], Threads().map), source.names, source.names, source.bare_array, Threads().map)
+    return Inputs(
+        source.table(source.names, [], Threads().map), source.names, source.names, source.bare_array, Threads().map
+    )
 
 
 def _staged(whole: Any, final: Any, transforms: Columnwise, inputs: Inputs, setting: Setting) -> CalledModel:
@@ -84,7 +92,9 @@ def _staged(whole: Any, final: Any, transforms: Columnwise, inputs: Inputs, sett
         raise InputError(ON_CPU_ONLY)
     features, task = transforms.features, predictor.estimator_task(whole)
     first = inputs.first_rows(features)
-    entire = CalledModel(features, Stages(np.arange(len(features)), transforms.form), Predictor(whole, task), first, CPU)
+    entire = CalledModel(
+        features, Stages(np.arange(len(features)), transforms.form), Predictor(whole, task), first, CPU
+    )
     example = transforms.transform(first)
     if len(transforms.sources) > MOST_DENSE_COLUMNS or transforms.dense(first).dtype.kind not in "biuf":
         return entire
@@ -95,8 +105,10 @@ def _staged(whole: Any, final: Any, transforms: Columnwise, inputs: Inputs, sett
     elif sparse.issparse(example) and not type(final).__module__.startswith("sklearn.linear_model"):
         to_input = sparse.csr_matrix
     try:
-        staged = CalledModel(features, Stages(transforms.sources, to_input, transforms.dense), Predictor(final, task), first, CPU)
-        agree(staged.call(staged.stages.matrix(first.T), "auto").T, entire.call(first.T, "auto").T)
+        staged = CalledModel(
+            features, Stages(transforms.sources, to_input, transforms.dense), Predictor(final, task), first, CPU
+        )
+        agree(staged.call(staged.stages.matrix(first.T), "auto").T, entire.call(first.T.copy(), "auto").T)
     except InputError:
         return entire
     return staged

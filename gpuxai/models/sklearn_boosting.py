@@ -34,7 +34,9 @@ def read_exact(model: Any, inputs: Inputs) -> Reading:
     features = features_of(model, inputs)
     trees = [tree_of(tree.tree_, features, slice(None)) for tree in model.estimators_.ravel()]
     outputs = model.estimators_.shape[1]
-    trees = [replace(tree, value=tree.value * model.learning_rate, output=at % outputs) for at, tree in enumerate(trees)]
+    trees = [
+        replace(tree, value=tree.value * model.learning_rate, output=at % outputs) for at, tree in enumerate(trees)
+    ]
     intercept = model._raw_predict_init(np.zeros((1, len(features)), np.float32))[0]
     return _reading(model, Forest(trees, len(features), intercept), features, model.feature_importances_)
 
@@ -44,8 +46,12 @@ def read_histogram(model: Any, inputs: Inputs) -> Reading:
     categorical = np.zeros(len(inputs.names), bool) if model.is_categorical_ is None else model.is_categorical_
     columns = np.argsort(~categorical, kind="stable")
     encoded = model._preprocessor.named_transformers_["encoder"].categories_ if categorical.any() else []
-    levels = {at: tuple(v for v in labels.tolist() if v == v) for at, labels in zip(columns, encoded, strict=False)}
-    features = [Feature(name, levels.get(at), unseen_is_missing=True, largest=np.inf) for at, name in enumerate(inputs.names)]
+    levels = {
+        int(at): tuple(v for v in labels.tolist() if v == v) for at, labels in zip(columns, encoded, strict=False)
+    }
+    features = [
+        Feature(name, levels.get(at), unseen_is_missing=True, largest=np.inf) for at, name in enumerate(inputs.names)
+    ]
     trees, gains = [], np.zeros(len(features))
     for predictors in model._predictors:
         for output, predictor in enumerate(predictors):
@@ -55,7 +61,9 @@ def read_histogram(model: Any, inputs: Inputs) -> Reading:
             sets = []
             for node in np.flatnonzero(splits & (nodes["is_categorical"] > 0)):
                 words = predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]]
-                sets.append(listed_levels(node, np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little")), True))
+                sets.append(
+                    listed_levels(node, np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little")), True)
+                )
             tree = Tree(
                 left=np.where(splits, nodes["left"].astype(int), LEAF),
                 right=nodes["right"],

@@ -34,17 +34,19 @@ def read(model: Any, inputs: Inputs) -> Reading:
 
 def own_rows(model: Any, values: np.ndarray, features: list[Feature]) -> Any:
     """With the model's own names for the columns, if it has any."""
-    rows = library_rows(values, features)
-    return rows.set_axis(getattr(model, "feature_names_in_", range(len(features))), axis=1) if hasattr(rows, "set_axis") else rows
+    return library_rows(values, features, getattr(model, "feature_names_in_", None))
 
 
 def features_of(model: Any, inputs: Inputs) -> list[Feature]:
     levels = {}
     if getattr(model, "is_categorical_", None) is not None:
         encoded = zip(np.flatnonzero(model.is_categorical_), model._categorical_encoder.categories_, strict=True)
-        levels = {at: tuple(v for v in labels.tolist() if v == v) for at, labels in encoded}
+        levels = {int(at): tuple(v for v in labels.tolist() if v == v) for at, labels in encoded}
     missing = get_tags(model).input_tags.allow_nan and getattr(model, "monotonic_cst", None) is None
-    return [Feature(name, levels.get(at), unseen_is_missing=True, takes_missing=missing) for at, name in enumerate(inputs.names)]
+    return [
+        Feature(name, levels.get(at), unseen_is_missing=True, takes_missing=missing)
+        for at, name in enumerate(inputs.names)
+    ]
 
 
 def tree_of(tree: Any, features: list[Feature], outputs: slice) -> Tree:

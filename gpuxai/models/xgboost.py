@@ -10,14 +10,14 @@ import xgboost
 from scipy.special import softmax
 
 from gpuxai.data.features import FLOAT32_MAX, Feature
+from gpuxai.data.inputs import Inputs, Signature
 from gpuxai.errors import InputError
 from gpuxai.kernels import links
 from gpuxai.kernels.forest import LEAF, Forest, Tree, first_rounding_above, first_rounding_to, listed_levels
 from gpuxai.models.frames import library_rows
 from gpuxai.models.generic import called_directly
-from gpuxai.models.predictor import Predictor
-from gpuxai.data.inputs import Inputs, Signature
 from gpuxai.models.model import Response, Task
+from gpuxai.models.predictor import Predictor
 from gpuxai.models.trees import NoTrees, Reading
 from gpuxai.models.xgboost_shap import XgboostShap
 
@@ -43,7 +43,7 @@ def load_file(path: Path, content: bytes) -> xgboost.Booster:
     return _until_best(booster) if booster.attr("scikit_learn") else booster
 
 
-def _load(content: bytes) -> xgboost.Booster:
+def _load(content: bytes | bytearray) -> xgboost.Booster:
     booster = xgboost.Booster()
     try:
         booster.load_model(bytearray(content))
@@ -99,7 +99,7 @@ def read(model: Any, inputs: Inputs) -> Reading:
 
     def predict(values: np.ndarray, response: Response) -> np.ndarray:
         if foreign and response == "auto" and not isinstance(model, xgboost.Booster):
-            return np.asarray(Predictor(model, task)(library_rows(values, features), response))
+            return np.asarray(Predictor(model, task)(library_rows(values, features, booster.feature_names), response))
         return own(values, response)
 
     if link == links.SORTED and not _sorts_quantiles(booster, forest.outputs):
@@ -141,7 +141,9 @@ def _tree(dump: dict[str, Any], output: int, weight: float) -> Tree:
         value = np.array(dump["leaf_weights"], np.float32).reshape(-1, width)[np.where(left == LEAF, right, 0)]
     listed = np.array(dump["categories"], np.int64)
     segments = zip(dump["categories_nodes"], dump["categories_segments"], dump["categories_sizes"], strict=True)
-    sets = [listed_levels(node, listed[at : at + size], go_left=False) for node, at, size in segments if left[node] != LEAF]
+    sets = [
+        listed_levels(node, listed[at : at + size], go_left=False) for node, at, size in segments if left[node] != LEAF
+    ]
     return Tree(
         left=left,
         right=right,
@@ -192,7 +194,9 @@ def _intercept(booster: xgboost.Booster) -> np.ndarray:
 def _sorts_quantiles(booster: xgboost.Booster, outputs: int) -> bool:
     """Only some versions do."""
     row, falling = np.full((1, booster.num_features()), np.nan), -1e30 * np.arange(outputs)[None]
-    return bool((np.diff(np.ravel(booster.inplace_predict(row, base_margin=falling, validate_features=False))) > 0).all())
+    return bool(
+        (np.diff(np.ravel(booster.inplace_predict(row, base_margin=falling, validate_features=False))) > 0).all()
+    )
 
 
 def _task(model: Any, learner: dict[str, Any], outputs: int, unit: str, raw_unit: str) -> Task:
