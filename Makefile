@@ -21,7 +21,7 @@ lint: $(VENV)/.test
 	$(VENV)/bin/mypy
 
 benchmark: $(VENV)/.benchmark
-	$(VENV)/bin/python benchmarks/races.py
+	$(VENV)/bin/python benchmarks/races.py $(RACE_ARGS)
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)

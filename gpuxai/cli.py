@@ -87,9 +87,9 @@ def _explainer(arguments: argparse.Namespace, target: Any) -> Iterator["Explaine
         yield gpuxai.Explainer(
             arguments.model,
             gpuxai.Csv(arguments.data, separator, arguments.encoding, arguments.decimal),
-            target,
+            _one_or_several(target),
             sample_weight=arguments.weights,
-            offset=arguments.offset,
+            offset=_one_or_several(arguments.offset),
             device=arguments.device,
             client=stack.enter_context(_connect(arguments.scheduler)) if arguments.scheduler else None,
             random_state=arguments.seed,
@@ -97,6 +97,10 @@ def _explainer(arguments: argparse.Namespace, target: Any) -> Iterator["Explaine
             max_rows=arguments.max_rows,
             allow_pickle=arguments.allow_pickle,
         )
+
+
+def _one_or_several(names: list[str] | None) -> Any:
+    return names[0] if names and len(names) == 1 else names
 
 
 def _connect(address: str) -> Any:

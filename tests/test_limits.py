@@ -11,8 +11,8 @@ from sklearn.tree import DecisionTreeRegressor
 from gpuxai import Explainer, InputError
 
 
-def assert_all_methods_work(model, X, y, raw, **options):
-    explainer = Explainer(model, X, y, **options)
+def assert_all_methods_work(model, X, y, raw):
+    explainer = Explainer(model, X, y)
     values, last = explainer.shap_values(), X.shape[1] - 1
     assert_close(values.values.sum(axis=1) + values.base_values, raw(X))
     assert_close(explainer.shap_summary().mean_abs, abs(values.values).mean(axis=0))
@@ -26,14 +26,12 @@ def assert_all_methods_work(model, X, y, raw, **options):
     assert len(explainer.ale(bins=5)) == X.shape[1]
 
 
-def test_a_thousand_features_and_fifty_classes(device):
+def test_a_thousand_features_and_fifty_classes():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(300, 1000)), np.arange(300) % 50
     X[:, [0, 1, -1]] += np.column_stack([y % 5, y // 5, y % 2])
     model = xgboost.XGBClassifier(n_estimators=2, max_depth=3, min_child_weight=0, max_bin=16).fit(X, y)
-    assert_all_methods_work(
-        model, X[:20], y[:20], lambda rows: model.predict(rows, output_margin=True), device=device.name
-    )
+    assert_all_methods_work(model, X[:20], y[:20], lambda rows: model.predict(rows, output_margin=True))
 
 
 def test_ten_thousand_trees():

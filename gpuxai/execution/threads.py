@@ -11,13 +11,13 @@ from gpuxai.execution.reduction import Executor, Pass, Progress
 from gpuxai.kernels.choice import choose_device
 from gpuxai.kernels.cpu import CPU
 
-SHARES_PER_THREAD = 4
+SHARES_PER_THREAD, SMALL_TABLE = 4, 8192
 
 
 class Threads(Executor):
     def run(self, work: Pass, table: Table, done: Callable[[int], Any]) -> Progress:
         threads = choose_device(work.device).threads
-        shares = -(-threads * SHARES_PER_THREAD // len(table.parts))
+        shares = -(-threads * (SHARES_PER_THREAD if table.rows > SMALL_TABLE else 1) // len(table.parts))
         chunks = (chunk for part in table.parts for chunk in work.chunks(part, shares))
 
         def counted() -> Iterator[Progress]:

@@ -28,7 +28,11 @@ class SoftTree:
         points = quadrature_points(tour.path_features)
         self._common_points = USUAL_POINTS if points.max() <= USUAL_POINTS else 0
         points = points.clip(self._common_points)
-        factors, offsets, strides = _factors(tour, points, slopes=len(self.pairs) > 0)
+        # A classifier's leaves add up to 1, so its last output's values are minus the sum of the others'.
+        leaf_sums = forest.value[forest.left == LEAF].sum(axis=1)
+        self._derived = int(forest.width == forest.outputs > 1 and np.allclose(leaf_sums, 1, rtol=0, atol=1e-12))
+        self._width = forest.width - self._derived
+        factors, offsets, strides = _factors(tour, points, self._width, slopes=len(self.pairs) > 0)
         trees = np.column_stack([tour.starts[:-1], tour.starts[1:], forest.tree_output, points, offsets, strides])
         self._tables = Tables(
             steps=tour.steps,
@@ -40,16 +44,18 @@ class SoftTree:
             pairs=self.pairs.astype(np.int32),
         )
         stack = tour.slots * int(points.max())
-        sizes = stack, stack * forest.width, tour.slots, int(points.max()), forest.outputs * self.cells
+        sizes = stack, stack * self._width, tour.slots, int(points.max()), forest.outputs * self.cells
         self._scratch = [Scratch(size, np.float32) for size in sizes]
 
     def __call__(self, device: Device, codes: Array) -> Array:
         """Float32 values shaped (outputs × cells, rows)."""
         forest = self._forest
         result = device.empty((forest.outputs * self.cells, codes.shape[1]), np.float32)
-        shape = Fixed(self._common_points), fixed_if(1, forest.width), Fixed(len(self.pairs) > 0)
-        sizes = len(forest.roots), *shape, forest.outputs, forest.features, self.cells
+        shape = Fixed(self._common_points), fixed_if(1, self._width), Fixed(len(self.pairs) > 0)
+        sizes = len(forest.roots), *shape, forest.outputs - self._derived, forest.features, self.cells
         device.launch(soft_tree, *self._tables.on(device), *sizes, codes, result, *self._scratch)
+        if self._derived:
+            result[-self.cells :] = 0 - result[: -self.cells].reshape(self._width, self.cells, -1).sum(axis=0)
         return result
 
 
@@ -58,7 +64,7 @@ def quadrature_points(path_features: np.ndarray) -> np.ndarray:
     return np.ceil(np.minimum(path_features / 2, 4 * np.sqrt(path_features))).clip(1).astype(np.int64)
 
 
-def _factors(tour: Tour, points: np.ndarray, slopes: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _factors(tour: Tour, points: np.ndarray, width: int, slopes: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The table of factors, with each tree's two offsets and stride. Trees with equal points are laid out together."""
     forest = tour.forest
     rightmost = np.where(forest.left == LEAF, np.arange(len(forest.left)), forest.right)
@@ -67,7 +73,7 @@ def _factors(tour: Tour, points: np.ndarray, slopes: bool) -> tuple[np.ndarray, 
     gaps = forest.value[rightmost[forest.left[tour.node]]] - forest.value[rightmost[tour.node]]
 
     lengths = np.diff(tour.starts)
-    strides = GAPS + forest.width + points * (4 if slopes else 2)
+    strides = GAPS + width + points * (4 if slopes else 2)
     order = np.argsort(points, kind="stable")
     starts = starts_of((lengths * strides)[order])
     offsets = np.empty_like(points)
@@ -80,7 +86,7 @@ def _factors(tour: Tour, points: np.ndarray, slopes: bool) -> tuple[np.ndarray, 
         t, w = (np.array(np.polynomial.legendre.leggauss(count)) + [[1], [0]]) / 2
         own = step_points == count
         z = tour.echo_share[own, None]
-        blocks = [tour.shares[own], gaps[own] * forest.weight, t / (known := z + t * (1 - z)), w * z / known**2]
+        blocks = [tour.shares[own], gaps[own, :width] * forest.weight, t / (known := z + t * (1 - z)), w * z / known**2]
         for side in range(2 * slopes):
             below = z * tour.shares[own, side, None]
             blocks.append((1 - below) / (below + t * (1 - below)))

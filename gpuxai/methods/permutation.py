@@ -63,7 +63,7 @@ class Shuffled:
         self._values = values and Tables(
             values=np.concatenate(values), starts=starts_of(self.bins.sizes)[:-1].repeat(repeats)
         )
-        self.row_bytes = len(counts) * repeats * (48 + 16 * study.model.outputs)
+        self.row_bytes = len(counts) * repeats * (32 + 8 * study.model.outputs)
 
     def donors(self, batch: Batch) -> Array:
         """Their codes, shaped (features × repeats, rows)."""

@@ -61,7 +61,8 @@ class Study:
         """One read of the rows."""
         table = self.table
         quiet, delay = (None, 2) if self.progress is None else (not self.progress, 0)
-        with tqdm(total=table.rows, unit=" rows", unit_scale=True, leave=False, disable=quiet, delay=delay) as bar:
+        bar = tqdm(total=table.rows, unit=" rows", unit_scale=True, leave=False, disable=quiet, delay=delay)
+        with bar, self.model.running():
             return self.executor.run(Pass(self.layout, reductions, self.device), table, bar.update)
 
     def explain(self, methods: Sequence[Method]) -> list[Any]:

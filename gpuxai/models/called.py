@@ -1,11 +1,14 @@
 """Any model, answered by batched calls of its own predict."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import cache
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from gpuxai.data.batch import Batch
 from gpuxai.data.features import Feature
@@ -20,7 +23,10 @@ Replacement = Sequence[tuple[Any, Array]]
 """Some rows of a matrix, and what to put there."""
 
 
-@dataclass(frozen=True)
+_thread_pools = cache(ThreadpoolController)
+
+
+@dataclass(frozen=True, eq=False)
 class Stages:
     """A model as two stages: features to a matrix, a column at a time, and the matrix to the predictor's input.
 
@@ -77,36 +83,33 @@ class CalledModel(Model):
             )
         return responses
 
-    def replaced(self, batch: Batch, response: Response, replacements: Iterator[Replacement]) -> Iterator[Array]:
+    def running(self) -> AbstractContextManager[Any]:
+        """The executor has the threads, and BLAS's own would only fight them."""
+        return _thread_pools().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
+
+    def replaced(self, matrix: Array, response: Response, replacements: Iterator[Replacement]) -> Iterator[Array]:
         """The responses after each replacement, some at a time: (outputs, replacements, rows)."""
-        matrix = batch.shared("matrix", lambda: self.stages.matrix(batch.values[:, : batch.rows]))
         while group := list(islice(replacements, max(CALL_CELLS // matrix.size, 1))):
-            stack = batch.device.xp.repeat(matrix[:, None], len(group), axis=1)
+            stack = matrix[:, None].repeat(len(group), axis=1)
             for at, replacement in enumerate(group):
                 for rows, values in replacement:
                     stack[rows, at] = values
             yield self.call(stack.reshape(len(matrix), -1), response).reshape(self.outputs, len(group), -1)
 
     def responses(self, batch: Batch, response: Response, features: Sequence[int], points: Array) -> Array:
-        xp, repeats = batch.device.xp, len(points) // max(len(features), 1)
-
-        def replacements() -> Iterator[Replacement]:
-            for repeat in range(repeats):
-                values = batch.values[:, : batch.rows].copy()
-                values[np.array(features)] = points[repeat::repeats, : batch.rows]
-                matrix = self.stages.matrix(values)
-                yield from ([(self._rows_of[at], matrix[self._rows_of[at]])] for at in features)
-            yield []
-
-        found = xp.concatenate(list(self.replaced(batch, response, replacements())), axis=1)
+        xp, rows, chosen = batch.device.xp, batch.rows, np.array(features, int)
+        repeats = len(points) // len(chosen)
+        # One transform serves every feature: each takes its own part of a matrix in which all were replaced.
+        values = batch.values[:, None, :rows].repeat(repeats + 1, axis=1)
+        values[chosen, :-1] = points[:, :rows].reshape(len(chosen), repeats, rows)
+        unchanged = (values[chosen, :-1] == values[chosen, -1:]).reshape(len(points), rows)
+        matrix = self.stages.matrix(values.reshape(len(values), -1)).reshape(-1, repeats + 1, rows)
+        parts = [self._rows_of[at] for at in features]
+        replacements = ([(part, matrix[part, repeat])] for part in parts for repeat in range(repeats))
+        found = xp.concatenate(list(self.replaced(matrix[:, -1], response, chain(replacements, [[]]))), axis=1)
         # A row that gets its own value back has its own response, whatever a library's rounding makes of its place.
-        own = batch.values[np.array(features, int), None, : batch.rows]
-        given = points[:, : batch.rows].reshape(len(features), repeats, batch.rows)
-        moved = found[:, :-1].reshape(self.outputs, repeats, len(features), batch.rows).swapaxes(1, 2)
         result = xp.zeros((self.outputs, len(points) + 1, points.shape[1]), found.dtype)
-        settled = xp.where(given == own, found[:, -1:, None], moved)
-        result[:, :-1, : batch.rows] = settled.reshape(self.outputs, len(points), batch.rows)
-        result[:, -1, : batch.rows] = found[:, -1]
+        result[:, :-1, :rows], result[:, -1, :rows] = xp.where(unchanged, found[:, -1:], found[:, :-1]), found[:, -1]
         return result
 
     def on_grids(self, grids: Sequence[Grid], response: Response) -> GridResponses:
@@ -143,7 +146,8 @@ class _CalledGrids:
                 for cell in np.ndindex(*(values.shape[1] for _, values in axes)):
                     yield [(rows, values[:, at, None]) for (rows, values), at in zip(axes, cell, strict=True)]
 
-        return self.model.replaced(batch, self.response, replacements())
+        matrix = batch.shared(self.model.stages, lambda: self.model.stages.matrix(batch.values[:, : batch.rows]))
+        return self.model.replaced(matrix, self.response, replacements())
 
     def totals(self, batch: Batch) -> np.ndarray:
         sums = [(some * batch.weights[0, : batch.rows]).sum(axis=2) for some in self._responses(batch)]

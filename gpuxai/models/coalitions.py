@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 MOST_ENUMERATED = 10
 LEAST_ORDERINGS = 200
-CALL_CELLS = 1 << 20
+CALL_CELLS = 1 << 19
 """In the matrix of one call: enough to hide a call's overhead, and few enough to stay in cache."""
 
 

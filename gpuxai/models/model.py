@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -85,6 +86,10 @@ class Model(ABC):
     def offsets(self, batch: Batch) -> Array:
         """What each row's offset adds to the raw outputs: (outputs, padded rows), or no cells without offsets."""
         return batch.offsets
+
+    def running(self) -> AbstractContextManager[Any]:
+        """Held by the client for the length of a pass."""
+        return nullcontext()
 
     def response_for(self, purpose: str) -> Response:
         """What a scorer should read, for a "decision", a "ranking" or a "value"."""

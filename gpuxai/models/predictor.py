@@ -22,7 +22,9 @@ _one_call_at_a_time = threading.Lock()
 def signature(model: Any) -> Signature:
     owner = getattr(model, "__self__", model)
     names = getattr(owner, "feature_names_in_", None)
-    return Signature(None if names is None else list(np.asarray(names).tolist()), getattr(owner, "n_features_in_", None))
+    return Signature(
+        None if names is None else list(np.asarray(names).tolist()), getattr(owner, "n_features_in_", None)
+    )
 
 
 def estimator_task(model: Any, raw_unit: str = "decision function") -> Task:
@@ -45,7 +47,9 @@ def function_task(outputs: np.ndarray, owner: Any, labels: Callable[[bool], list
     """A function is a classifier if it gives probabilities, and y, if there is one, holds classes."""
     width = outputs.shape[1]
     regression = Task("regression", "prediction", "prediction")
-    if not ((outputs >= 0) & (outputs <= 1)).all() or (width > 1 and not np.allclose(outputs.sum(axis=1), 1, atol=1e-4)):
+    if not ((outputs >= 0) & (outputs <= 1)).all() or (
+        width > 1 and not np.allclose(outputs.sum(axis=1), 1, atol=1e-4)
+    ):
         return regression
     codes = tuple(range(max(width, 2)))
     classes = tuple(np.asarray(getattr(owner, "classes_", codes)).tolist())
@@ -89,7 +93,7 @@ class Predictor:
         labels = model.predict(rows)
         if self.task.kind == "multilabel":
             return labels
-        return np.stack([labels.ravel() == label for label in self.task.classes], axis=1)
+        return np.stack([labels.ravel() == label for label in self.task.classes]).astype(np.float32).T
 
 
 class Direct(Predictor):
