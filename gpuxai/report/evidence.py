@@ -54,17 +54,6 @@ class Evidence:
         """(F, K)"""
         return self.shap.mean_abs.reshape(len(self.missing), -1)
 
-    @property
-    def class_names(self) -> list[str]:
-        """A classifier's, in the model's order."""
-        study, task = self.study, self.study.model.task
-        if task.kind != "binary":
-            return study.output_names if task.kind == "multiclass" else []
-        levels = study.layout.targets[0][1].levels if study.layout.targets else None
-        first, second = map(str, levels or task.classes)
-        (positive,) = study.output_names
-        return [first if second == positive else f"not {positive}", positive]
-
 
 def gather(study: Study, census: Census, scoring: str | None, n_repeats: int) -> Evidence:
     repeats = whole_number("n_repeats", n_repeats, 1)
@@ -107,7 +96,7 @@ def gather(study: Study, census: Census, scoring: str | None, n_repeats: int) ->
         "percentiles": list(PERCENTILES),
         "n_curves": curves,
         "ale_bins": ALE_BINS,
-        "weighted": study.layout.weight is not None,
+        "weighted": bool(study.layout.weights),
         "special_values": {
             str(features[at].name): features[at].labels(values).tolist() for at, values in study.special_values.items()
         },

@@ -53,7 +53,7 @@ def _switch(material: Material) -> Html:
     names, outputs = material.evidence.study.output_names, material.outputs()
     if len(names) == 1:
         return Html()
-    kind = "Class" if material.evidence.class_names else "Output"
+    kind = "Class" if material.evidence.study.class_names else "Output"
     buttons = [
         tag(
             "label",

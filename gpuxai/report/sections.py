@@ -76,8 +76,8 @@ def _list_size(rows: int, row_inches: float = 0.19) -> tuple[float, float]:
 def _model_and_data(material: Material) -> Iterator[Html]:
     evidence = material.evidence
     yield material.table("summary", "What was explained.")
-    if evidence.class_names:
-        explained = f" The plots are of class {evidence.class_names[-1]}." * (
+    if evidence.study.class_names:
+        explained = f" The plots are of class {evidence.study.class_names[-1]}." * (
             evidence.study.model.task.kind == "binary"
         )
         yield material.table("classes", f"The classes, in the model's order.{explained}")

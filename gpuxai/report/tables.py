@@ -30,7 +30,7 @@ def _summary(evidence: Evidence) -> pd.DataFrame:
 
 
 def _classes(evidence: Evidence) -> pd.DataFrame | None:
-    names = evidence.class_names
+    names = evidence.study.class_names
     return pd.DataFrame({"class": names, "position": range(len(names))}) if names else None
 
 
