@@ -9,6 +9,7 @@ from gpuxai.data.batch import Layout
 from gpuxai.data.features import Feature, find_columns, is_text, plain
 from gpuxai.data.inputs import Inputs, Signature
 from gpuxai.data.sources import Source, is_dask, open_source
+from gpuxai.data.table import Table
 from gpuxai.errors import InputError, listed
 from gpuxai.execution.reduction import Executor
 from gpuxai.kernels.shuffle import Shuffles
@@ -30,9 +31,10 @@ class Binding:
     """First opens the table for the model's reader, as `inputs`. Then lays it out for the model that was read."""
 
     def __init__(self, signature: Signature, X: Any, executor: Executor, **arguments: Any) -> None:
-        """The arguments are y, sample_weight and offset."""
+        """The arguments are y, sample_weight, offset and keep."""
         hints = [name for value in arguments.values() for name in _names_in(value)]
-        source = open_source(X, signature.names or (), hints)
+        source = self._source = open_source(X, signature.names or (), hints)
+        self._executor = executor
         given = [column for name, value in arguments.items() for column in _columns(name, value, source.names)]
         # A chunk has the features, then the columns given by name, then those given as values.
         self._given = sorted(given, key=lambda column: column.values is not None)
@@ -51,6 +53,32 @@ class Binding:
         places = enumerate(self._given, len(self.inputs.names))
         options |= {"takes_missing": False, "largest": 1e150}
         return [(place, Feature(column.label, **options)) for place, column in places if column.argument == argument]
+
+    def segments(self, by: Any) -> tuple[list[Any], np.ndarray]:
+        """A column's labels, and each row's place among them."""
+        source = self._source
+        column, *others = _columns("by", by, source.names)
+        if others:
+            raise InputError("by takes one column. To cross several, make a column that joins their labels.")
+        named = column.values is None
+        name = (
+            source.names[find_columns([column.label], source.names, source.title)[0]]
+            if named
+            else self.inputs.columns[0]
+        )
+        table = source.table([name], [] if named else [("by", column.values)], self._executor.map)
+        return Inputs(table, [name], [name], False, self._executor.map).segments(0 if named else 1)
+
+    def background(self, rows: Any, weights: Any, model: Model) -> tuple[Table, Layout]:
+        """Another table of the same features."""
+        names = None if self.inputs.bare_array else self.inputs.columns[: len(model.features)]
+        try:
+            other = Binding(Signature(names, len(model.features)), rows, self._executor, background_weight=weights)
+            layout = Layout(other.inputs.columns, model.features, weights=other._of("background_weight", least=0))
+            other.inputs.first_batch(layout)
+        except InputError as error:
+            raise InputError(f"In the background: {error}") from None
+        return self._executor.prepare(other.inputs.table), layout
 
     def target_labels(self, first_only: bool) -> list[Any]:
         """The distinct values in y's first column."""
@@ -80,7 +108,9 @@ class Binding:
             names = [str(feature.name) for _, feature in targets if feature.name != "y"]
             if len(names) != outputs:
                 names = ["prediction"] if outputs == 1 else [f"output {k}" for k in range(outputs)]
-        layout = Layout(self.inputs.columns, model.features, targets, weights, offsets)
+        layout = Layout(
+            self.inputs.columns, model.features, targets, weights, offsets, [(at, f.name) for at, f in self._of("keep")]
+        )
         self.inputs.first_batch(layout)  # so that a wrong column is refused now, and not after a long pass
         return layout, names[-outputs:], classes
 
@@ -128,7 +158,7 @@ def _columns(argument: str, value: Any, present: Sequence[Hashable]) -> list[Giv
     if value is None:
         return []
     names = _names_in(value)
-    if _is_name(value) or not set(names).isdisjoint(present):
+    if _is_name(value) or argument == "keep" or not set(names).isdisjoint(present):
         return [Given(argument, name) for name in names]
     if hasattr(type(value), "columns") and getattr(value, "ndim", 2) == 2:
         names = value.column_names if hasattr(type(value), "column_names") else value.columns

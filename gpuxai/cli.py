@@ -48,6 +48,16 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("--scoring", metavar="NAME", help="a scorer's name in scikit-learn (default: accuracy or r2)")
     report.add_argument("--repeats", type=int, default=5, metavar="N", help="shuffles of each column (default: 5)")
     report.set_defaults(run=_report)
+
+    shap = commands.add_parser("shap", help="write each row's SHAP values to a Parquet folder")
+    _add_inputs(shap)
+    shap.add_argument(
+        "--keep", nargs="+", action="extend", metavar="COLUMN", help="columns to write too, such as an ID"
+    )
+    shap.add_argument("--reasons", type=int, metavar="N", help="add the N features that push hardest toward --adverse")
+    shap.add_argument("--adverse", metavar="CLASS", help="a class or, for a regressor, 'high' or 'low'")
+    shap.add_argument("--background", metavar="PATH", help="rows to compare with, such as the approved applicants")
+    shap.set_defaults(run=_shap)
     return parser
 
 
@@ -80,16 +90,30 @@ def _report(arguments: argparse.Namespace) -> Path:
         return explainer.report(arguments.out, scoring=arguments.scoring, n_repeats=arguments.repeats)
 
 
-@contextmanager
-def _explainer(arguments: argparse.Namespace, target: Any) -> Iterator["Explainer"]:
+def _shap(arguments: argparse.Namespace) -> Path:
+    if (arguments.reasons is None) != (arguments.adverse is None):
+        raise gpuxai.InputError("--reasons and --adverse go together.")
+    background = arguments.background and _table(arguments, arguments.background)
+    with _explainer(arguments, keep=arguments.keep) as explainer:
+        explainer.shap_values(background, out=arguments.out, reasons=arguments.reasons, adverse=arguments.adverse)
+    return Path(arguments.out)
+
+
+def _table(arguments: argparse.Namespace, path: str) -> Any:
     separator = "\t" if arguments.sep in ("tab", r"\t") else arguments.sep
+    return gpuxai.Csv(path, separator, arguments.encoding, arguments.decimal)
+
+
+@contextmanager
+def _explainer(arguments: argparse.Namespace, target: Any = None, keep: Any = None) -> Iterator["Explainer"]:
     with ExitStack() as stack:
         yield gpuxai.Explainer(
             arguments.model,
-            gpuxai.Csv(arguments.data, separator, arguments.encoding, arguments.decimal),
+            _table(arguments, arguments.data),
             _one_or_several(target),
             sample_weight=arguments.weights,
             offset=_one_or_several(arguments.offset),
+            keep=keep,
             device=arguments.device,
             client=stack.enter_context(_connect(arguments.scheduler)) if arguments.scheduler else None,
             random_state=arguments.seed,

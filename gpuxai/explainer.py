@@ -2,31 +2,43 @@
 
 import os
 import sys
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gpuxai.binding import Binding
+from gpuxai.data.inputs import ORDERED
 from gpuxai.data.sources import is_dask
 from gpuxai.errors import InputError
 from gpuxai.execution.reduction import Executor
 from gpuxai.execution.threads import Threads
 from gpuxai.kernels.choice import choose_device
 from gpuxai.methods import interactions, shap
-from gpuxai.methods.ale import Ale, Edges, LocalEffects
+from gpuxai.methods.ale import Ale
+from gpuxai.methods.ale_axes import Edges
 from gpuxai.methods.arguments import one_of, values_by_feature, whole_number
 from gpuxai.methods.census import Census
-from gpuxai.methods.dependence import Axes, Dependence, IndividualCurves, PartialDependence
+from gpuxai.methods.dependence import Dependence, IndividualCurves
+from gpuxai.methods.friedman import HStatistic, h_statistic
+from gpuxai.methods.game import Question
+from gpuxai.methods.grids import Axes
+from gpuxai.methods.groups import players_of
 from gpuxai.methods.impurity import ImpurityImportance, impurity_importance
+from gpuxai.methods.monotonicity import Monotone, Monotonicity
 from gpuxai.methods.permutation import Permutation
+from gpuxai.methods.permutation_exact import ExactPermutation
+from gpuxai.methods.reasons import Reasons
 from gpuxai.methods.result import Effects
+from gpuxai.methods.segments import explain_segments
 from gpuxai.methods.streaming import stream
 from gpuxai.methods.study import Method, Study
 from gpuxai.models.generic import Setting
 from gpuxai.models.load import build_model, open_model, signature_of
 
+Folder = str | os.PathLike[str]
 ByFeature = Mapping[Any, Sequence[Any]]
 
 
@@ -34,7 +46,9 @@ class Explainer:
     """Explains a fitted model on every row of a table.
 
     Below, n is the rows, F the features, K the outputs and R the repeats. Regression and binary
-    classification have one output. Input that cannot be explained raises `InputError`.
+    classification have one output. `by`, where a method takes it, is a column's name or values.
+    The result is then a mapping from each of its labels to that segment's result.
+    Input that cannot be explained raises `InputError`.
 
     model           a fitted model or Pipeline, the path of a model file, or a function of the rows
     X               an array, a data frame, a Dask collection, or Parquet or CSV files
@@ -48,6 +62,7 @@ class Explainer:
     max_rows        explain a seeded uniform sample of this many rows
     progress        whether to show a bar; by default for long work in a terminal or a notebook
     offset          each row's `base_margin` or `init_score`, as values or names of columns, one for each output
+    keep            columns of X that are no features, such as an ID, to write beside SHAP values with `out`
     allow_pickle    consent to load a pickled model file, which runs its code
     """
 
@@ -66,21 +81,23 @@ class Explainer:
         max_rows: int | None = None,
         progress: bool | None = None,
         offset: Any = None,
+        keep: Sequence[str] | None = None,
         allow_pickle: bool = False,
     ) -> None:
         seed = whole_number("random_state", random_state, 0)
         executor = _executor(X, client, one_of("device", device, ["auto", "cpu", "cuda"]))
         fitted = open_model(model, allow_pickle)
-        binding = Binding(signature_of(fitted), X, executor, y=y, sample_weight=sample_weight, offset=offset)
+        binding = Binding(signature_of(fitted), X, executor, y=y, sample_weight=sample_weight, offset=offset, keep=keep)
         built = build_model(fitted, binding.inputs, Setting(device, class_names, binding.target_labels))
         layout, outputs, classes = binding.lay_out(built, class_names)
         special = values_by_feature("special_values", special_values, layout.features)
         special = {feature: np.unique(values) for feature, values in special.items()}
         table, device = executor.prepare(binding.inputs.table), built.only_device or device
-        self._study = Study(built, table, layout, executor, device, seed, outputs, classes, special, progress)
+        ordered = frozenset(at for at, kind in enumerate(binding.inputs.kinds) if kind == ORDERED)
+        self._study = Study(built, table, layout, executor, device, seed, outputs, classes, special, progress, ordered)
         if max_rows is not None:
             self._study = self._study.limited(whole_number("max_rows", max_rows, 1))
-        self._census = Census(self._study)
+        self._binding, self._census = binding, Census(self._study)
 
     @property
     def feature_names(self) -> list[Hashable]:
@@ -94,51 +111,115 @@ class Explainer:
     def n_rows(self) -> int:
         return self._study.table.rows
 
-    def _explain(self, method: Method) -> Any:
-        return self._study.explain([method])[0]
+    def _explain(self, plan: Callable[[Study, Census], Method], by: Any = None, own_census: bool = False) -> Any:
+        study = self._study
+        if by is None:
+            return study.explain([plan(study, self._census)])[0]
+        labels, places = self._binding.segments(by)
+        places = places[study.table.row_numbers(np.arange(study.table.rows))]
+        segments = {label: own for at, label in enumerate(labels) if len(own := np.flatnonzero(places == at))}
+        name = by if isinstance(by, str | int) else getattr(by, "name", None) or "segment"
+        return explain_segments(study, self._census, name, segments, plan, own_census)
+
+    def _background(self, rows: Any, weights: Any) -> Study | None:
+        if rows is None:
+            if weights is not None:
+                raise InputError("background_weight needs a background.")
+            return None
+        if is_dask(rows) and isinstance(self._study.executor, Threads):
+            rows = rows.compute()
+        table, layout = self._binding.background(rows, weights, self._study.model)
+        return replace(self._study, table=table, layout=layout)
+
+    def _question(self, background: Any, weights: Any, groups: Any, conditional: bool, engine: str) -> Question:
+        players = players_of(self._study, self._census, groups)
+        return Question.of(self._study, players, self._background(background, weights), conditional, engine)
 
     def impurity_importance(self) -> ImpurityImportance:
         """MDI: scikit-learn's `feature_importances_`, or a booster's total gain, scaled to add up to 1."""
         return impurity_importance(self._study)
 
-    def permutation_importance(self, scoring: str | Sequence[str] | None = None, n_repeats: int = 5) -> Any:
-        """The fall in a score when each column is shuffled over all rows: a `PermutationImportance`.
+    def permutation_importance(
+        self, scoring: Any = None, n_repeats: int | str = 5, groups: Any = None, *, by: Any = None
+    ) -> Any:
+        """The fall in a score when each column, or group of columns, is shuffled over all rows.
 
-        Scorers go by scikit-learn's names. The default is accuracy or R², and a list gives a dict.
+        `scoring` is a name, as in scikit-learn, or a function `loss(y, prediction)` of each row. The
+        default is accuracy or R², and a list or a dict gives a dict. `n_repeats="exact"` gives the mean
+        over all permutations. `groups` is a dict from names to features, or "auto".
         """
-        return self._explain(Permutation(self._study, self._census, scoring, n_repeats))
+        players = players_of(self._study, self._census, groups)
+        if isinstance(n_repeats, str) and n_repeats == "exact":
+            return self._explain(
+                lambda study, census: ExactPermutation(study, census, scoring, players), by, own_census=True
+            )
+        repeats = whole_number('n_repeats, unless "exact",', n_repeats, 1)
+        return self._explain(
+            lambda study, census: Permutation(study, census, scoring, repeats, players), by, own_census=True
+        )
 
-    def shap_values(self, *, engine: str = "auto", out: str | os.PathLike[str] | None = None) -> Any:
-        """Path-dependent SHAP values of the raw output, (n, F) or (n, F, K).
+    def shap_values(
+        self,
+        background: Any = None,
+        groups: Any = None,
+        conditional: bool = False,
+        engine: str = "auto",
+        out: Folder | None = None,
+        *,
+        background_weight: Any = None,
+        reasons: int | None = None,
+        adverse: Hashable = None,
+    ) -> Any:
+        """SHAP values, (n, F) or (n, F, K): of the raw output for trees, and else of the response.
 
-        `engine` is "auto" or "gpuxai" for our kernels, or "xgboost" for XGBoost's own TreeSHAP.
-        With `out`, the rows stream to that Parquet folder, and the result is their summary.
+        For trees they are path-dependent, or with a `background` table interventional, or if
+        `conditional` observational. `engine` is "auto", "gpuxai" or "xgboost". With `out`, the rows
+        stream to that Parquet folder, with their `reasons` toward the `adverse` class, and the result
+        is their summary.
         """
+        if (reasons is not None and out is None) or (reasons is None and adverse is not None):
+            raise InputError("reasons, adverse and out go together: the reasons are written with each row's values.")
+        chosen = None if reasons is None else Reasons(self._study, reasons, adverse)
+        question = self._question(background, background_weight, groups, conditional, engine)
         if out is not None:
-            return stream(self._study, shap.Summary(self._study, engine), Path(out))
-        return self._explain(shap.Values(self._study, engine))
+            return stream(self._study, shap.Summary(self._study, question), Path(out), chosen)
+        return self._explain(lambda study, _: shap.Values(study, question))
 
-    def shap_summary(self, *, engine: str = "auto") -> shap.ShapSummary:
+    def shap_summary(
+        self,
+        background: Any = None,
+        groups: Any = None,
+        conditional: bool = False,
+        engine: str = "auto",
+        *,
+        background_weight: Any = None,
+        by: Any = None,
+    ) -> Any:
         """Mean |SHAP| over every row, and what the plots need, in memory that does not grow with n."""
-        return self._explain(shap.Summary(self._study, engine))
+        question = self._question(background, background_weight, groups, conditional, engine)
+        return self._explain(lambda study, _: shap.Summary(study, question), by)
 
     def shap_interaction_values(
         self,
-        *,
-        pairs: Sequence[interactions.Pair] | None = None,
+        background: Any = None,
+        pairs: Any = None,
         engine: str = "auto",
-        out: str | os.PathLike[str] | None = None,
+        out: Folder | None = None,
+        *,
+        background_weight: Any = None,
     ) -> Any:
         """(n, F, F) or (n, F, F, K), laid out as shap's. With P pairs, (n, P) or (n, P, K)."""
+        question = Question.of_pairs(self._study, pairs, self._background(background, background_weight), engine)
         if out is not None:
-            return stream(self._study, interactions.Summary(self._study, pairs, engine), Path(out))
-        return self._explain(interactions.Values(self._study, pairs, engine))
+            return stream(self._study, interactions.Summary(self._study, question), Path(out))
+        return self._explain(lambda study, _: interactions.Values(study, question))
 
     def shap_interaction_summary(
-        self, *, pairs: Sequence[interactions.Pair] | None = None, engine: str = "auto"
+        self, background: Any = None, pairs: Any = None, engine: str = "auto", *, background_weight: Any = None
     ) -> interactions.InteractionSummary:
         """Mean |interaction| over every row, and what the plots need, in memory that does not grow with n."""
-        return self._explain(interactions.Summary(self._study, pairs, engine))
+        question = Question.of_pairs(self._study, pairs, self._background(background, background_weight), engine)
+        return self._explain(lambda study, _: interactions.Summary(study, question))
 
     def partial_dependence(
         self,
@@ -147,14 +228,17 @@ class Explainer:
         percentiles: tuple[float, float] = (0.05, 0.95),
         custom_values: ByFeature | None = None,
         response: str = "auto",
-    ) -> Effects[PartialDependence]:
+        *,
+        grid: str = "uniform",
+        by: Any = None,
+    ) -> Any:
         """The mean response with a feature, or a tuple of features, set to each point of a grid.
 
         `features` is a list of those, or None for every feature. `response` is "auto", for
-        probabilities or predictions, or "raw", for the margin.
+        probabilities or predictions, or "raw", for the margin. `grid="quantile"` puts the points at percentiles.
         """
-        axes = Axes(self._study, grid_resolution, percentiles, custom_values)
-        return self._explain(Dependence(self._study, self._census, features, axes, response))
+        axes = Axes(self._study, grid_resolution, percentiles, custom_values, grid)
+        return self._explain(lambda study, census: Dependence(study, census, features, axes, response), by)
 
     def ice(
         self,
@@ -165,19 +249,55 @@ class Explainer:
         response: str = "auto",
         n_curves: int = 1000,
         centered: bool = False,
+        *,
+        grid: str = "uniform",
     ) -> Effects[IndividualCurves]:
         """`partial_dependence` over every row, with the curves of a seeded sample of `n_curves` rows."""
-        axes = Axes(self._study, grid_resolution, percentiles, custom_values)
-        curves = whole_number("n_curves", n_curves, 1)
-        return self._explain(Dependence(self._study, self._census, features, axes, response, curves, centered))
+        axes, curves = (
+            Axes(self._study, grid_resolution, percentiles, custom_values, grid),
+            whole_number("n_curves", n_curves, 1),
+        )
+        return self._explain(
+            lambda study, census: Dependence(study, census, features, axes, response, curves, centered)
+        )
 
     def ale(
-        self, features: Any = None, bins: int = 40, edges: ByFeature | None = None, response: str = "auto"
-    ) -> Effects[LocalEffects]:
-        """Accumulated local effects of numeric features, at the edges of up to `bins` quantile bins."""
-        return self._explain(Ale(self._study, self._census, features, Edges(self._study, bins, edges), response))
+        self,
+        features: Any = None,
+        bins: int = 40,
+        edges: ByFeature | None = None,
+        response: str = "auto",
+        *,
+        by: Any = None,
+    ) -> Any:
+        """Accumulated local effects, at the edges of up to `bins` quantile bins or at a category's levels.
 
-    def report(self, out: str | os.PathLike[str], *, scoring: str | None = None, n_repeats: int = 5) -> Path:
+        For a pair of features, the second-order effect alone.
+        """
+        chosen = Edges(self._study, bins, edges)
+        return self._explain(lambda study, census: Ale(study, census, features, chosen, response), by)
+
+    def h_statistic(self, pairs: Any = None, *, response: str = "auto", max_rows: int = 500) -> HStatistic:
+        """Friedman's H², for some pairs and for each feature with all others, on a seeded sample of `max_rows` rows."""
+        return h_statistic(self._study.limited(whole_number("max_rows", max_rows, 1)), pairs, response)
+
+    def monotonicity(
+        self,
+        features: Any = None,
+        directions: Mapping[Any, Any] | None = None,
+        grid_resolution: int = 100,
+        custom_values: ByFeature | None = None,
+        response: str = "auto",
+    ) -> Effects[Monotonicity]:
+        """The rows whose own ICE curve goes against each feature's direction, on a quantile grid over its whole range.
+
+        `directions` maps features to "increasing" or "decreasing" or, with several outputs, to a dict of
+        those by output. The others are held to the direction of their PDP.
+        """
+        axes = Axes(self._study, grid_resolution, (0, 1), custom_values, "quantile")
+        return self._explain(lambda study, census: Monotone(study, census, features, directions, axes, response))
+
+    def report(self, out: Folder, *, scoring: str | None = None, n_repeats: int = 5) -> Path:
         """Writes `report.html`, `tables/*.csv` and `manifest.json` in the folder `out`, and returns the page's path."""
         from gpuxai.report.write import write_report
 

@@ -62,7 +62,7 @@ BAD_CALLS = [
         "multiclass model, scoring must be one of 'accuracy', 'neg_log_loss'",
     ),
     ("permutation_importance", {"scoring": []}, "scoring must be one of"),
-    ("permutation_importance", {"n_repeats": 0}, "n_repeats must be"),
+    ("permutation_importance", {"n_repeats": 0}, "n_repeats, unless .exact., must be"),
     ("shap_values", {"engine": "shap"}, "engine must be one of"),
     ("shap_interaction_values", {"pairs": ("income", "debt")}, "must name two features"),
     ("shap_interaction_summary", {"pairs": [("income", "age")]}, "no feature 'age'"),
@@ -93,7 +93,7 @@ def test_scores_that_are_not_defined(case):
         (Explainer(case.model, case.X), None, "needs the true outcomes"),
         (case.explainer(sample_weight=np.zeros(ROWS)), None, "weights add up to 0"),
         (Explainer(regression.model, regression.X, np.full(ROWS, 0.1)), "r2", "y is constant"),
-        (Explainer(binary.model, binary.X, np.ones(ROWS)), "roc_auc", "one class only"),
+        (Explainer(binary.model, binary.X, np.ones(ROWS)), "roc_auc", "rows of every class"),
     ):
         with pytest.raises(InputError, match=message):
             explainer.permutation_importance(scoring)

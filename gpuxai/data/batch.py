@@ -33,8 +33,8 @@ class Batch:
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, device: Device, values: np.ndarray) -> "Batch":
-        """Of host values shaped (features, rows), and nothing else."""
+    def of(cls, device: Device, values: Array) -> "Batch":
+        """Of values shaped (features, rows), and nothing else."""
         columns, present = device.columns(values), device.columns(np.ones((1, values.shape[1])))
         return cls(device, 0, values.shape[1], columns, columns[:0], present, present, columns[:0])
 
@@ -48,6 +48,14 @@ class Batch:
             self._shared[key] = compute()
         return self._shared[key]
 
+    @property
+    def weighted(self) -> bool:
+        return self.weights is not self.present
+
+    def weight_sums(self) -> np.ndarray:
+        """Σw and Σw²."""
+        return np.array([float(self.weights.sum()), float((self.weights**2).sum())])
+
     def codes(self, bins: Bins) -> Array:
         return self.shared(bins, lambda: bins.encode(self.device, self.values))
 
@@ -60,8 +68,8 @@ class Batch:
         """This batch's own indices for those of the ascending positions that it holds."""
         return positions[slice(*np.searchsorted(positions, [self.start, self.start + self.rows]))] - self.start
 
-    def take(self, indices: np.ndarray) -> "Batch":
-        """A batch of some rows. Only the order of such batches' starts has a meaning."""
+    def take(self, indices: np.ndarray, start: int | None = None) -> "Batch":
+        """A batch of some rows. `start` is the first one's position among the rows that they stand for."""
         on_device = self.device.xp.asarray(indices)
 
         def taken(array: Array) -> Array:
@@ -69,7 +77,11 @@ class Batch:
             result[:, : len(indices)] = array[:, on_device]
             return result
 
-        return Batch(self.device, self.start, len(indices), *map(taken, self.arrays))
+        values, target, weights, present, offsets = map(taken, self.arrays)
+        weights = weights if self.weighted else present
+        return Batch(
+            self.device, self.start if start is None else start, len(indices), values, target, weights, present, offsets
+        )
 
     def to_host(self, array: Array) -> np.ndarray:
         """An array whose last axis is the rows, without the padding."""
@@ -86,6 +98,8 @@ class Layout:
     targets: Sequence[tuple[int, Feature]] = ()
     weights: Sequence[tuple[int, Feature]] = ()
     offsets: Sequence[tuple[int, Feature]] = ()
+    kept: Sequence[tuple[int, Hashable]] = ()
+    """Columns that are not decoded, and go with the rows that are written out."""
 
     @property
     def row_bytes(self) -> int:

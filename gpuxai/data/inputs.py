@@ -14,9 +14,11 @@ from gpuxai.data.batch import Batch, Layout
 from gpuxai.data.decode import Dialect, RawColumn, distinct_labels, is_gpu_series
 from gpuxai.data.features import Feature, plain
 from gpuxai.data.table import Part, Table
+from gpuxai.errors import InputError
 from gpuxai.kernels.cpu import CPU
 
 FIRST_ROWS = 256
+MOST_SEGMENTS = 200
 LABELLED = TEXT, CATEGORY, ORDERED = "text", "category", "ordered category"
 
 
@@ -70,6 +72,15 @@ class Inputs:
             labels.append(merged if in_order else _sorted(merged, kind))
         return labels
 
+    def segments(self, place: int) -> tuple[list[Any], np.ndarray]:
+        """A column's labels, with None last if some rows have none, and each row's place among them."""
+        (labels,) = self.labels([place])
+        if len(labels) > MOST_SEGMENTS:
+            raise InputError(f"by has {len(labels):,} different values, and the limit is {MOST_SEGMENTS}. Group them.")
+        layout = Layout(self.columns, [], targets=[(place, Feature("by", tuple(labels)))])
+        places = np.concatenate(self.map_parts(partial(_places, layout, len(labels)), self.table.parts))
+        return [*labels, *[None] * bool((places == len(labels)).any())], places
+
     def first_batch(self, layout: Layout) -> Batch:
         """The first rows, on the CPU."""
         return Batch(CPU, *self.map_parts(partial(_first_arrays, layout), self._head.parts[:1])[0])
@@ -120,6 +131,11 @@ def _labels(columns: Sequence[Hashable], places: Sequence[int], declared: bool, 
                 dict.fromkeys(distinct_labels(chunk.columns[at], part.dialect(place, len(columns)), declared))
             )
     return [list(labels) for labels in found]
+
+
+def _places(layout: Layout, missing: int, part: Part) -> np.ndarray:
+    batches = (layout.batch(chunk, CPU) for chunk in part.chunks(layout.names, 1 << 20))
+    return np.concatenate([np.nan_to_num(own.to_host(own.target)[0], nan=missing).astype(np.uint8) for own in batches])
 
 
 def _first_arrays(layout: Layout, part: Part) -> tuple[Any, ...]:

@@ -54,8 +54,12 @@ class RowGroups(Piece):
 
             if on_gpu and wanted and self.rows and find_spec("cudf"):
                 frame = import_module("cudf").read_parquet(
-                    self.file.path, columns=wanted, row_groups=list(self.groups), filesystem=self.file.system,
-                    use_pandas_metadata=False, dataset_kwargs={"partitioning": None},
+                    self.file.path,
+                    columns=wanted,
+                    row_groups=list(self.groups),
+                    filesystem=self.file.system,
+                    use_pandas_metadata=False,
+                    dataset_kwargs={"partitioning": None},
                 )
                 yield columns(frame)
                 return

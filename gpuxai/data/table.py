@@ -52,7 +52,12 @@ class Part:
             columns = columns if self.keep is None else kept
             edges = np.linspace(0, len(source_rows), -(-len(source_rows) // most_rows) + 1).astype(int).tolist()
             for first, last in zip(edges, edges[1:], strict=False):
-                yield Chunk(self, [take(column, slice(first, last)) for column in columns], start + first, source_rows[first:last])
+                yield Chunk(
+                    self,
+                    [take(column, slice(first, last)) for column in columns],
+                    start + first,
+                    source_rows[first:last],
+                )
             start += len(source_rows)
             if start >= self.start + self.rows and self.keep is not None:
                 break

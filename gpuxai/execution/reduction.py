@@ -10,6 +10,7 @@ import numpy as np
 
 from gpuxai.data.batch import Batch, Layout
 from gpuxai.data.table import Chunk, Part, Table
+from gpuxai.errors import InputError
 from gpuxai.kernels.choice import choose_device
 
 
@@ -82,6 +83,12 @@ class Executor(ABC):
     def prepare(self, table: Table) -> Table:
         """The table in the form that this executor reads best."""
         return table
+
+
+def total_weight(weight: float) -> float:
+    if not weight > 0:
+        raise InputError("The sample weights add up to 0. At least one row needs a positive weight.")
+    return weight
 
 
 def joined(arrays: list[np.ndarray]) -> np.ndarray:

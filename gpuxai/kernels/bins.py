@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpuxai.kernels.device import Array, Device, Tables
-from gpuxai.kernels.lanes import Column, Lanes, Table, add_each, add_total, as_float64, as_int32, vectorized, where
+from gpuxai.kernels.lanes import Column, Lanes, Table, add_each, as_int32, vectorized, where
 
 MISSING = 0
 
@@ -43,13 +43,6 @@ def total_by_code(
             add_each(totals, at, weight)
         for k in range(width):
             add_each(totals, at * width + k, weight * amounts[k * columns + column])
-
-
-@vectorized
-def total_magnitudes(cells: int, values: Column, weights: Column, totals: Table) -> None:
-    for cell in range(cells):
-        value = values[cell]
-        add_total(totals, cell, as_float64(where(value < 0, 0 - value, value)) * weights[0])
 
 
 def starts_of(sizes: Sequence[int] | np.ndarray) -> np.ndarray:
@@ -103,10 +96,3 @@ def tally(device: Device, sizes: np.ndarray, codes: Array, weights: Array, amoun
 
 def by_column(totals: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
     return np.split(totals, np.cumsum(sizes)[:-1])
-
-
-def sum_magnitudes(device: Device, values: Array, weights: Array) -> np.ndarray:
-    """The weighted sum of |value| over the rows, for each cell."""
-    totals = device.xp.zeros(len(values))
-    device.launch(total_magnitudes, len(values), values, weights, totals)
-    return device.to_host(totals)

@@ -29,6 +29,9 @@ __device__ void add_total(double* totals, int index, double amount) {
 __device__ void add_each(double* totals, int index, double amount) {
   if (amount != 0) atomicAdd(totals + index, amount);
 }
+template <class T> __device__ void read_records(T* table, int start, Column<T> record) {
+  for (int cell = 0; cell < 8; cell++) record[cell] = table[start + cell];
+}
 extern __shared__ double shared[];
 """
 SHELL = """
@@ -71,7 +74,7 @@ class _Primitive(_internal_types.BuiltinFunc):
 
     def call(self, env: Any, *arguments: Any) -> Any:
         operands = [_internal_types.Data.init(argument, env) for argument in arguments]
-        dtype = self._dtype or max((operand.ctype.dtype.char for operand in operands[-2:]), key="iIfd".index)
+        dtype = self._dtype or max((operand.ctype.dtype.char for operand in operands[-2:]), key="iIlfd".index)
         ctype = _cuda_types.void if dtype == "void" else _cuda_types.Scalar(dtype)
         return _internal_types.Data(self._template.format(*(operand.code for operand in operands)), ctype)
 
@@ -86,6 +89,7 @@ PRIMITIVES = {
     lanes.as_float64: _Primitive("(double)({})", "float64"),
     lanes.add_total: _Primitive("add_total({}, {}, {})", "void"),
     lanes.add_each: _Primitive("add_each({}, {}, {})", "void"),
+    lanes.read_records: _Primitive("read_records({}, {}, {})", "void"),
     lanes.exp: _Primitive("expf(fminf(fmaxf({}, -87.0f), 88.0f))", "float32"),
 }
 

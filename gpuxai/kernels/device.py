@@ -67,8 +67,8 @@ class Device(ABC):
     def table(self, values: np.ndarray) -> Array:
         return self.xp.asarray(np.ascontiguousarray(values).ravel())
 
-    def columns(self, values: np.ndarray) -> Array:
-        """Host values shaped (cells, rows) as a Column, padded with zeros."""
+    def columns(self, values: Array) -> Array:
+        """Values shaped (cells, rows) as a Column, padded with zeros."""
         cells, rows = values.shape
         columns = self.empty((cells, padded(rows)), values.dtype)
         columns[:, :rows] = self.xp.asarray(values)

@@ -20,6 +20,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
 
 WIDTH = 32
+RECORD = 8
 
 Lanes: TypeAlias = Any
 Mask: TypeAlias = Any
@@ -80,6 +81,8 @@ def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, target: LanesTy
         return builder.shuffle_vector(first, first, ir.Constant(MASK_BITS, None))
     if value.type == vector:
         return value
+    if isinstance(kind.dtype, types.Integer) and isinstance(target.dtype, types.Integer):
+        return (builder.sext if target.dtype == types.int64 else builder.trunc)(value, vector)
     if isinstance(kind.dtype, types.Integer):
         return (builder.sitofp if kind.dtype.signed else builder.uitofp)(value, vector)
     if isinstance(target.dtype, types.Integer):
@@ -88,8 +91,8 @@ def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, target: LanesTy
 
 
 def _common(*kinds: Any) -> LanesType:
-    """Scalars take the lanes' type, and mixed lanes the last of int32, uint32, float32 and float64, as in C."""
-    order = [types.int32, types.uint32, types.float32, types.float64]
+    """Scalars take the lanes' type, and mixed lanes the wider of theirs, as in C."""
+    order = [types.int32, types.uint32, types.int64, types.float32, types.float64]
     dtypes = [kind.dtype for kind in kinds if isinstance(kind, LanesType)] or [k for k in kinds if k in order]
     return LanesType(max(dtypes or [types.int32], key=order.index))
 
@@ -142,7 +145,8 @@ def _define_operators() -> None:
         _define([getattr(operator, name), getattr(operator, "i" + name)], _arithmetic(name))
     for name, instruction in (("truediv", "div"), ("floordiv", "udiv"), ("xor", "xor"), ("lshift", "shl")):
         _define([getattr(operator, name)], _arithmetic(instruction))
-    _define([operator.and_], _arithmetic("and_"))
+    for name in ("and_", "or_"):
+        _define([getattr(operator, name)], _arithmetic(name))
     _define([operator.rshift], lambda builder, dtype, a, b: (builder.ashr if dtype.signed else builder.lshr)(a, b))
     for name, symbol in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
         _define([getattr(operator, name)], _comparison(symbol), MASK)
@@ -293,6 +297,30 @@ def add_each(typing: Any, totals: Table, indices: Lanes, amounts: Lanes) -> Any:
             _add_at(builder, values[0], builder.extract_element(values[1], lane), builder.extract_element(lanes, lane))
 
     return types.void(totals, indices, amounts), emit
+
+
+@intrinsic
+def read_records(typing: Any, table: Table, starts: Lanes, record: Column) -> Any:
+    """Fill RECORD cells with the RECORD numbers from each row's own start. Far faster than as many gathers."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def shuffle(first: Any, second: Any, picks: Any) -> Any:
+            return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(INT32, len(picks)), list(picks)))
+
+        pointer = ir.VectorType(values[0].type.pointee, RECORD).as_pointer()
+        for first in range(0, WIDTH, RECORD):
+            places = (builder.extract_element(values[1], INT32(lane)) for lane in range(first, first + RECORD))
+            square = [builder.load(builder.bitcast(builder.gep(values[0], [at]), pointer), align=4) for at in places]
+            for bit in (1, 2, 4):  # a transpose, as three exchanges of blocks
+                for low in (row for row in range(RECORD) if not row & bit):
+                    pair = square[low], square[low | bit]
+                    square[low] = shuffle(*pair, [(at ^ bit) + RECORD if at & bit else at for at in range(RECORD)])
+                    square[low | bit] = shuffle(*pair, [at + RECORD if at & bit else at ^ bit for at in range(RECORD)])
+            for cell, part in enumerate(square):
+                whole = _cell(context, builder, types.void(record, types.int32), [values[2], INT32(cell)])
+                builder.store(part, builder.gep(builder.bitcast(whole, pointer), [INT32(first // RECORD)]), align=4)
+
+    return types.void(table, starts, record), emit
 
 
 def _add_at(builder: Any, totals: Any, index: Any, amount: Any) -> None:

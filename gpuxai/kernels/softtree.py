@@ -16,13 +16,29 @@ G = G_right + r·(G_left − G_right), and the feature gains u · Σ_points w·s
 Differentiating that by an ancestor's feature multiplies it by the derivative of log C: this is
 (1 − z) / (z + t(1 − z)) if the row agrees with the path on that feature, and −1 / (1 − t) if not.
 
+For group SHAP, a group of features is one player, and "the same feature" reads "the same group".
 Means are kept less the subtree's rightmost leaf, so a leaf's is the zero in slot 0.
 `softtree_tables.py` lays out what the steps read.
 """
 
 from gpuxai.kernels.lanes import Column, Mask, Table, as_float32, vectorized, where
 from gpuxai.kernels.splits import goes_left
-from gpuxai.kernels.tour import DOWN, ECHO, ECHO_SLOT, FEATURE, HERE, LEFT, OP, OPERAND, RIGHT, RULE, STEP, TWIG, UP
+from gpuxai.kernels.tour import (
+    DOWN,
+    ECHO,
+    ECHO_SLOT,
+    FEATURE,
+    HERE,
+    LEFT,
+    OP,
+    OPERAND,
+    PLAYER,
+    RIGHT,
+    RULE,
+    STEP,
+    TWIG,
+    UP,
+)
 
 TREE = 7
 FIRST_STEP, LAST_STEP, OUTPUT, POINTS, FACTORS, DISAGREEING, STRIDE = range(TREE)
@@ -41,6 +57,19 @@ def followed(pulls: Column, slot: int, side: int) -> Mask:
 
 
 @vectorized
+def separate_main_effects(pairs: Table, outputs: int, players: int, cells: int, sums: Column, result: Column) -> None:
+    """Each pair's effect is halved, and taken out of both its players' SHAP values."""
+    for output in range(0, outputs * cells, cells):
+        for pair in range(cells - players):
+            half = sums[output + players + pair] * 0.5
+            result[output + players + pair] = half
+            sums[output + pairs[2 * pair]] -= half
+            sums[output + pairs[2 * pair + 1]] -= half
+        for player in range(players):
+            result[output + player] = sums[output + player]
+
+
+@vectorized
 def soft_tree(
     steps: Table,
     bitsets: Table,
@@ -54,7 +83,7 @@ def soft_tree(
     width: int,
     interacting: int,
     outputs: int,
-    features: int,
+    players: int,
     cells: int,
     codes: Column,
     result: Column,
@@ -119,7 +148,7 @@ def soft_tree(
                         gaps = means[left + q] - base + gap
                         means[mean + q] = base + (share + factors[s + q] * pull) * gaps
                         total += reach[here + q] * gaps * factors[s + points + q]
-                sums[output + steps[at + FEATURE]] += total * pull
+                sums[output + steps[at + PLAYER]] += total * pull
                 if interacting:
                     total = as_float32(0)
                     for q in range(points):
@@ -137,11 +166,4 @@ def soft_tree(
                             agreeing += terms[q] * factors[slopes + q]
                         agrees = followed(pulls, steps[ancestor * STEP + HERE], side)
                         sums[output + links[2 * link + 1]] += where(agrees, agreeing, total)
-    for output in range(0, outputs * cells, cells):
-        for pair in range(cells - features):
-            half = sums[output + features + pair] * 0.5
-            result[output + features + pair] = half
-            sums[output + pairs[2 * pair]] -= half
-            sums[output + pairs[2 * pair + 1]] -= half
-        for feature in range(features):
-            result[output + feature] = sums[output + feature]
+    separate_main_effects(pairs, outputs, players, cells, sums, result)

@@ -7,7 +7,7 @@ from gpuxai.kernels.compiling import compiled
 from gpuxai.kernels.device import Array, Device, Fixed, Scratch, Tables, check_index_range, fixed_if
 from gpuxai.kernels.forest import LEAF
 from gpuxai.kernels.softtree import GAPS, soft_tree
-from gpuxai.kernels.tour import DOWN, FEATURE, OP, Tour
+from gpuxai.kernels.tour import DOWN, OP, PLAYER, Tour
 
 USUAL_POINTS = 3
 """Exact to depth 6, the boosters' default. The kernel is compiled apart for it."""
@@ -24,8 +24,9 @@ class SoftTree:
         forest = self._forest = tour.forest
         self.base_values = forest.intercept + forest.weight * tour.by_output(tour.tree_means)
         link_starts, links, self.pairs = _pair_links(tour, wanted)
-        self.cells = forest.features + len(self.pairs)
-        points = quadrature_points(tour.path_features)
+        self._players = tour.player_count
+        self.cells = self._players + len(self.pairs)
+        points = quadrature_points(tour.path_players)
         self._common_points = USUAL_POINTS if points.max() <= USUAL_POINTS else 0
         points = points.clip(self._common_points)
         # A classifier's leaves add up to 1, so its last output's values are minus the sum of the others'.
@@ -52,11 +53,16 @@ class SoftTree:
         forest = self._forest
         result = device.empty((forest.outputs * self.cells, codes.shape[1]), np.float32)
         shape = Fixed(self._common_points), fixed_if(1, self._width), Fixed(len(self.pairs) > 0)
-        sizes = len(forest.roots), *shape, forest.outputs - self._derived, forest.features, self.cells
+        sizes = len(forest.roots), *shape, forest.outputs - self._derived, self._players, self.cells
         device.launch(soft_tree, *self._tables.on(device), *sizes, codes, result, *self._scratch)
         if self._derived:
             result[-self.cells :] = 0 - result[: -self.cells].reshape(self._width, self.cells, -1).sum(axis=0)
         return result
+
+
+def quadrature(count: int) -> np.ndarray:
+    """Gauss-Legendre points on [0, 1], and their weights."""
+    return (np.array(np.polynomial.legendre.leggauss(count)) + [[1], [0]]) / 2
 
 
 def quadrature_points(path_features: np.ndarray) -> np.ndarray:
@@ -83,7 +89,7 @@ def _factors(tour: Tour, points: np.ndarray, width: int, slopes: bool) -> tuple[
     check_index_range(stored, "factors")
     table = np.empty(stored + int(np.unique(points).sum()), np.float32)
     for count in np.unique(points):
-        t, w = (np.array(np.polynomial.legendre.leggauss(count)) + [[1], [0]]) / 2
+        t, w = quadrature(count)
         own = step_points == count
         z = tour.echo_share[own, None]
         blocks = [tour.shares[own], gaps[own, :width] * forest.weight, t / (known := z + t * (1 - z)), w * z / known**2]
@@ -101,8 +107,8 @@ def _factors(tour: Tour, points: np.ndarray, width: int, slopes: bool) -> tuple[
 def _pair_links(tour: Tour, wanted: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if wanted is None:
         return np.zeros(1, np.int32), np.zeros(0, np.int32), np.zeros((0, 2), np.int32)
-    feature = np.ascontiguousarray(tour.steps[:, FEATURE])
-    most = int(np.diff(tour.starts) @ tour.path_features.astype(np.int64))
+    feature = np.ascontiguousarray(tour.steps[:, PLAYER])
+    most = int(np.diff(tour.starts) @ tour.path_players.astype(np.int64))
     check_index_range(2 * most, "pairs")
     starts, links = _last_ancestors(feature, tour.steps[:, OP] != DOWN, tour.parent, wanted, most)
     occurs = np.zeros(wanted.size, bool)

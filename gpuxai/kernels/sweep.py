@@ -17,8 +17,9 @@ first differences of a grid that all rows share, and then takes running sums.
 Sums are fixed point, or float64. A feature that the model never uses changes nothing, exactly.
 """
 
-from gpuxai.kernels.lanes import Column, Lanes, Table, add_total, any_lane, vectorized, where
+from gpuxai.kernels.lanes import Column, Lanes, Table, any_lane, vectorized, where
 from gpuxai.kernels.links import apply_link
+from gpuxai.kernels.moments import add_moments
 from gpuxai.kernels.splits import goes_left
 from gpuxai.kernels.tour import AFTER, DOWN, ECHO, FEATURE, HERE, LEFT, OP, OPERAND, RIGHT, RULE, STEP
 
@@ -34,17 +35,19 @@ CELL, IF_LEFT, IF_RIGHT = range(EVENT)
 
 @vectorized
 def arriving_points(
-    steps: Table, at: int, bitsets: Table, own: Lanes, points: Column, first: int, repeats: int, spare: int
+    steps: Table, at: int, bitsets: Table, firsts: Table, own: Lanes, points: Column, repeats: int, spare: int
 ) -> int:
     """Where the points that reach this split start. One that an ancestor turns away becomes the row's own code."""
+    first = firsts[steps[at + FEATURE]]
     echo = steps[at + ECHO]
     while echo >= 0:
         above = (echo >> 1) * STEP
         rule = steps[above + RULE]
         operand = steps[above + OPERAND]
+        theirs = firsts[steps[above + FEATURE]]
         for r in range(repeats):
             code = points[first + r]
-            left = goes_left(code, rule, operand, bitsets)
+            left = goes_left(points[theirs + r], rule, operand, bitsets)
             points[spare + r] = where(left, own, code) if echo & 1 else where(left, code, own)
         first = spare
         echo = steps[above + ECHO]
@@ -58,6 +61,7 @@ def walk(
     leaves: Table,
     trees: Table,
     players: Table,
+    firsts: Table,
     event_starts: Table,
     events: Table,
     tree_count: int,
@@ -65,6 +69,7 @@ def walk(
     outputs: int,
     cells: int,
     repeats: int,
+    spare: int,
     codes: Column,
     points: Column,
     states: Column,
@@ -103,9 +108,9 @@ def walk(
                     step = steps[at + AFTER]
                 continue
             matters = player != LOST and any_lane(reached)
-            first = player * repeats
+            first = spare
             if matters and repeats > 0:
-                first = arriving_points(steps, at, bitsets, own, points, first, repeats, cells)
+                first = arriving_points(steps, at, bitsets, firsts, own, points, repeats, spare)
             for k in range(width):
                 on_left = values[steps[at + LEFT] * width + k] + leaves[2 * (step * width + k)]
                 on_right = values[steps[at + RIGHT] * width + k] + leaves[2 * (step * width + k) + 1]
@@ -158,6 +163,7 @@ def at_points(
     trees: Table,
     scales: Table,
     players: Table,
+    firsts: Table,
     tree_count: int,
     width: int,
     outputs: int,
@@ -165,6 +171,7 @@ def at_points(
     offset_count: int,
     cells: int,
     repeats: int,
+    given_count: int,
     codes: Column,
     offsets: Column,
     given: Column,
@@ -176,12 +183,12 @@ def at_points(
     changes: Column,
     margins: Column,
 ) -> None:
-    """Player p takes the codes given[p × repeats : (p + 1) × repeats]. The last cell is the row as it is."""
-    for cell in range(cells - 1):
+    """A feature takes `repeats` of the given codes, from its first on. The last cell is the row as it is."""
+    for cell in range(given_count):
         points[cell] = given[cell]
     walk(
-        steps, bitsets, leaves, trees, players, players, players,
-        tree_count, width, outputs, cells, max(repeats, 1), codes, points, states, values, sums, changes,
+        steps, bitsets, leaves, trees, players, firsts, players, players,
+        tree_count, width, outputs, cells, max(repeats, 1), given_count, codes, points, states, values, sums, changes,
     )  # fmt: skip
     set_intercepts(scales, outputs, offset_count, offsets, margins)
     for cell in range(cells):
@@ -208,7 +215,7 @@ def on_grid(
     offset_count: int,
     cells: int,
     run_count: int,
-    keep_rows: int,
+    moments: int,
     codes: Column,
     offsets: Column,
     weights: Column,
@@ -220,13 +227,13 @@ def on_grid(
     changes: Column,
     margins: Column,
 ) -> None:
-    """Total the weighted responses at every cell, or keep each row's.
+    """Total some moments of the responses at every cell or, with none, keep each row's.
 
     A run is three ints: each cell from the first up to the second gains the cell that lies the third before it.
     """
     walk(
-        steps, bitsets, leaves, trees, players, event_starts, events,
-        tree_count, width, outputs, cells, 0, codes, codes, states, values, sums, changes,
+        steps, bitsets, leaves, trees, players, players, event_starts, events,
+        tree_count, width, outputs, cells, 0, 0, codes, codes, states, values, sums, changes,
     )  # fmt: skip
     for offset in range(0, outputs * cells, cells):
         for run in range(run_count):
@@ -237,7 +244,7 @@ def on_grid(
     for cell in range(cells):
         respond(link, scales, outputs, cells, cell, sums, changes, margins)
         for k in range(outputs):
-            if keep_rows:
+            if moments == 0:
                 result[k * cells + cell] = margins[k]
             else:
-                add_total(totals, k * cells + cell, margins[k] * weights[0])
+                add_moments(totals, k * cells + cell, moments, margins[k], weights[0])

@@ -8,6 +8,7 @@ import numpy as np
 from gpuxai.kernels.device import Array, Device, Scratch, Tables, fixed_if
 from gpuxai.kernels.events import Grid, grid_events, running_sums
 from gpuxai.kernels.links import Link
+from gpuxai.kernels.moments import MOMENTS, all_moments, needed_moments
 from gpuxai.kernels.sweep import LOST, at_points, on_grid
 from gpuxai.kernels.tour import Tour
 
@@ -57,15 +58,18 @@ class Sweep:
             players[list(features)] = player
         return players
 
-    def at_points(self, device: Device, link: Link, rows: Rows, features: Sequence[int], points: Array) -> Array:
-        """Responses shaped (outputs, points + 1, rows). Each feature has an equal share of `points` (points, rows)."""
-        cells, pitch = len(points) + 1, rows.codes.shape[1]
+    def at_points(
+        self, device: Device, link: Link, rows: Rows, groups: Sequence[Sequence[int]], points: Array
+    ) -> Array:
+        """As `Model.responses`. The tour's players must be these groups."""
+        members = [feature for group in groups for feature in group]
+        repeats, pitch = len(points) // max(len(members), 1), rows.codes.shape[1]
+        cells, firsts = len(groups) * repeats + 1, np.zeros(self.tour.forest.features, np.int32)
+        firsts[members] = repeats * np.arange(len(members))
         result = device.empty((self.outputs * cells, pitch), self.dtype)
-        players = device.table(self.players([[feature] for feature in features]))
-        repeats = len(points) // max(len(features), 1)
-        sizes = *self.sizes, link.kind, len(rows.offsets), cells, repeats
-        scratch = Scratch(cells + repeats, np.int32), *self.scratch(cells)
-        tables = *self.tables.on(device), self.scales(device, link), players
+        tables = *self.tables.on(device), self.scales(device, link), *map(device.table, (self.players(groups), firsts))
+        sizes = *self.sizes, link.kind, len(rows.offsets), cells, repeats, len(points)
+        scratch = Scratch(len(points) + repeats, np.int32), *self.scratch(cells)
         device.launch(at_points, *tables, *sizes, *rows, points, result, *scratch)
         return result.reshape(self.outputs, cells, pitch)
 
@@ -98,27 +102,26 @@ class GridSweep:
             tables = Tables(players=players, event_starts=starts, events=events, runs=runs)
             self._walks.append((tables, sum(grid.cells for grid in together), len(runs)))
 
-    def totals(self, device: Device, rows: Rows, weights: Array) -> np.ndarray:
-        """Weighted sums over the rows, shaped (outputs, cells)."""
-        return np.concatenate([self._walk(device, walk, rows, weights, False) for walk in self._walks], axis=1)
+    def moments(self, device: Device, rows: Rows, weights: Array, weighted: bool) -> np.ndarray:
+        """Shaped (MOMENTS, outputs, cells)."""
+        walks = [self._walk(device, walk, rows, weights, needed_moments(weighted))[1] for walk in self._walks]
+        return np.concatenate([all_moments(device.to_host(totals), weighted) for totals in walks], axis=2)
 
-    def each_row(self, device: Device, rows: Rows, weights: Array) -> np.ndarray:
+    def each_row(self, device: Device, rows: Rows, weights: Array) -> Array:
         """Shaped (outputs, cells, rows)."""
-        return np.concatenate([self._walk(device, walk, rows, weights, True) for walk in self._walks], axis=1)
+        walks = [self._walk(device, walk, rows, weights, 0)[0] for walk in self._walks]
+        return walks[0] if len(walks) == 1 else device.xp.concatenate(walks, axis=1)
 
     def _walk(
-        self, device: Device, walk: tuple[Tables, int, int], rows: Rows, weights: Array, keep: bool
-    ) -> np.ndarray:
-        sweep, (tables, cells, runs) = self._sweep, walk
-        result = device.empty((sweep.outputs * cells if keep else 1, weights.shape[1]), sweep.dtype)
-        totals = device.xp.zeros(sweep.outputs * cells)
-        sizes = *sweep.sizes, self._link.kind, len(rows.offsets), cells, runs, int(keep)
-        arrays = *rows, weights, result, totals
-        shared = *sweep.tables.on(device), sweep.scales(device, self._link)
-        device.launch(on_grid, *shared, *tables.on(device), *sizes, *arrays, *sweep.scratch(cells))
-        return device.to_host(
-            result.reshape(sweep.outputs, cells, -1) if keep else totals.reshape(sweep.outputs, cells)
-        )
+        self, device: Device, walk: tuple[Tables, int, int], rows: Rows, weights: Array, moments: int
+    ) -> tuple[Array, Array]:
+        sweep, (tables, cells, runs), pitch = self._sweep, walk, weights.shape[1]
+        result = device.empty((0 if moments else sweep.outputs * cells, pitch), sweep.dtype)
+        totals = device.xp.zeros(sweep.outputs * cells * MOMENTS)
+        shared = *sweep.tables.on(device), sweep.scales(device, self._link), *tables.on(device)
+        sizes = *sweep.sizes, self._link.kind, len(rows.offsets), cells, runs, moments
+        device.launch(on_grid, *shared, *sizes, *rows, weights, result, totals, *sweep.scratch(cells))
+        return result.reshape(-1, cells, pitch), totals.reshape(sweep.outputs, cells, MOMENTS)
 
 
 def _share_walks(grids: Sequence[Grid], most_cells: int) -> list[list[Grid]]:

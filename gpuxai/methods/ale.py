@@ -1,12 +1,12 @@
 """Accumulated local effects (ALE), after Apley and Zhu (2020).
 
-Edges are type-1 quantiles without duplicates, and bins are (a, b] with the first one closed. A
-bin's local effect is the weighted mean, over its own rows, of the response at b less that at a.
-The effects are accumulated, and centred so that the mean of a bin's two edges, weighted by its
-rows, is 0.
+A step of the grid is a bin (a, b], with the first one closed, or two neighbouring levels. Its local
+effect is the weighted mean, over its own rows, of the response at b less that at a. The effects
+are accumulated, and centred so that their mean over the rows is 0. A row in a bin counts there as
+the mean of the bin's edges.
 
-Missing and special values stay out of the bins. The effect of one is the effect at the middle
-edge, plus the mean change, over the rows that hold the value, from that edge to the value.
+Missing and special values stay off the grid. The effect of one is the effect at the grid's middle
+point, plus the mean change, over the rows that hold the value, from that point to the value.
 """
 
 from collections.abc import Hashable
@@ -16,15 +16,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuxai.data.batch import Batch
-from gpuxai.data.distribution import Distribution
 from gpuxai.errors import InputError
-from gpuxai.kernels.bins import Bins, by_column, just_above, starts_of, tally
+from gpuxai.kernels.bins import Bins, by_column, starts_of, tally
 from gpuxai.kernels.device import Tables
-from gpuxai.methods.arguments import feature_sets, one_of, values_by_feature, whole_number
-from gpuxai.methods.census import Census, Need
+from gpuxai.kernels.moments import interval, squared_deviations
+from gpuxai.methods.ale_axes import Axis, Edges
+from gpuxai.methods.ale_pairs import PairEffects
+from gpuxai.methods.arguments import feature_sets, one_of
+from gpuxai.methods.census import Census
 from gpuxai.methods.curves import Curve, CurvePlan
 from gpuxai.methods.result import About, Effects
+from gpuxai.methods.scoring.scorer import ratio
 from gpuxai.methods.study import Method, Study
+from gpuxai.models.model import Model, Response
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,115 +37,134 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class LocalEffects(Curve):
     effect: np.ndarray
-    """(K, edges)"""
+    """(K, g1) or (K, g1, g2), at the edges or levels. For a pair, the second-order effect alone."""
     counts: np.ndarray
-    """(edges - 1,): the rows in each bin."""
+    """The rows in each bin, or at each level. For a pair, (g1 - 1, g2 - 1): those that measure each cell."""
+    empty: np.ndarray | None = None
+    """For a pair, the cells without rows, which take the second difference of the nearest that have some."""
 
     def to_frame(self) -> "pd.DataFrame":
-        """`count` is the rows in the bin that ends at each edge."""
-        return self._frame("effect", self.effect, count=np.append(0, self.counts)[: self.effect.shape[1]])
+        """`count` is the rows at each level, or in the bin or cell that ends at each point."""
+        padding = [(points - cells, 0) for points, cells in zip(self.effect.shape[1:], self.counts.shape, strict=True)]
+        return self._frame("effect", self.effect, count=np.pad(self.counts, padding))
 
     def plot(self, *, ax: Any = None, output: Hashable | None = None) -> Any:
-        """A line for every output, or for `output`, over a rug of the data."""
+        """One feature: a line for every output, or for `output`, over a rug. Two: a map of `output`."""
         from gpuxai.plots.effects import local_effects
 
         return local_effects(self, ax, output)
 
 
-class Edges:
-    def __init__(self, study: Study, bins: int, custom: Any) -> None:
-        self._bins = whole_number("bins", bins, 1)
-        self._custom = values_by_feature("edges", custom, study.layout.features)
-        for at, edges in self._custom.items():
-            if len(edges) < 2 or (np.diff(edges) <= 0).any():
-                raise InputError(f"edges for {study.feature_names[at]!r} must be two or more ascending numbers.")
-
-    def _ranks(self, size: int) -> np.ndarray:
-        bins = min(self._bins, size)
-        return (-(-np.arange(bins + 1) * size // bins) - 1).clip(0)
-
-    def needs(self, features: set[int]) -> list[Need]:
-        return [Need(at, self._ranks) for at in sorted(features - set(self._custom))]
-
-    def values(self, feature: int, column: Distribution) -> np.ndarray:
-        if feature in self._custom:
-            return self._custom[feature]
-        return np.unique(column.ranked(self._ranks(column.size))) if column.size else np.empty(0)
-
-
 class Ale(Method):
     def __init__(self, study: Study, census: Census, features: Any, edges: Edges, response: str) -> None:
-        model = self._model = study.model
-        self._response = one_of("response", response, ["auto", "raw"])
-        self.unit, self.engine = model.task.unit_of(self._response), model.engine
-        self._features = _numeric_features(study, features)
-        columns = census.distributions(edges.needs(set(self._features)))
-        self._plans = [_Plan(study, census, at, edges.values(at, columns[at]), columns) for at in self._features]
-        self._bins = Bins([plan.cuts for plan in self._plans])
-        ends = [model.points(at, plan.ends.ravel()) for at, plan in zip(self._features, self._plans, strict=True)]
-        self._tables = Tables(ends=np.concatenate(ends), starts=2 * starts_of(self._bins.sizes)[:-1])
-        self.row_bytes = len(self._features) * (40 + 24 * model.outputs)
+        model, known = study.model, study.layout.features
+        kind = one_of("response", response, ["auto", "raw"])
+        self.unit, self.engine = model.task.unit_of(kind), model.engine
+        self._sets = feature_sets(features, study.feature_names)
+        if any(len(members) > 2 for members in self._sets):
+            raise InputError("ALE takes one feature or a pair. Use partial_dependence for three or more.")
+        used = {at for members in self._sets for at in members}
+        columns = census.distributions(edges.needs(used))
+        grids = {at: edges.values(at, columns[at], census) for at in used}
+        self._curves = {own: CurvePlan(study, census, own, [grids[at] for at in own], columns) for own in self._sets}
 
-    def step(self, batch: Batch) -> dict[str, np.ndarray]:
-        device, sizes = batch.device, self._bins.sizes
-        ends, starts = self._tables.on(device)
-        codes = self._bins.encode(device, batch.values[device.adopt(np.array(self._features))])
-        lower = 2 * codes + starts[:, None]
-        points = device.xp.stack([ends[lower], ends[lower + 1]], axis=1).reshape(2 * len(codes), -1)
-        responses = self._model.responses(batch, self._response, self._features, points)
-        changes = (responses[:, 1:-1:2] - responses[:, 0:-1:2]).reshape(-1, codes.shape[1])
-        return {
-            "changes": tally(device, sizes, codes, batch.weights, changes),
-            "weights": tally(device, sizes, codes, batch.weights),
-            "counts": tally(device, sizes, codes, batch.present),
-        }
+        def axes(members: tuple[int, ...]) -> list[Axis]:
+            return [
+                Axis(grids[at], known[at].categorical, study.special(at), self._curves[members].apart) for at in members
+            ]
 
-    def finish(self, state: dict[str, np.ndarray], about: About, study: Study) -> Effects[LocalEffects]:
-        totals = (by_column(state[name], self._bins.sizes) for name in ("changes", "weights", "counts"))
-        items = [plan.finish(about, *own) for plan, *own in zip(self._plans, *totals, strict=True)]
+        self._parts: list[Any] = [PairEffects(model, kind, own, axes(own)) for own in self._sets if len(own) == 2]
+        for categorical in (False, True):
+            if alike := [own for own in self._sets if len(own) == 1 and known[own[0]].categorical == categorical]:
+                self._parts.append(MainEffects(model, kind, alike, [axes(own)[0] for own in alike]))
+        self.row_bytes = len(used) * (48 + 48 * model.outputs)
+
+    def step(self, batch: Batch) -> dict[int, Any]:
+        return {at: part.step(batch) for at, part in enumerate(self._parts)}
+
+    def finish(self, state: dict[int, Any], about: About, study: Study) -> Effects[LocalEffects]:
+        found = {members: own for at, part in enumerate(self._parts) for members, own in part.finish(state[at]).items()}
+        items = [
+            LocalEffects(**self._curves[own].fields(about, found[own].pop("apart")), **found[own]) for own in self._sets
+        ]
         return Effects(_items={item.key: item for item in items}, **about)
 
 
-def _numeric_features(study: Study, features: Any) -> list[int]:
-    known = study.layout.features
-    sets = feature_sets(features, study.feature_names)
-    if features is None:
-        sets = [members for members in sets if not known[members[0]].categorical]
-    if not sets or any(len(members) > 1 or known[members[0]].categorical for members in sets):
-        raise InputError("ALE takes single numeric features. Use partial_dependence for categories and pairs.")
-    return [members[0] for members in sets]
+class MainEffects:
+    """Of features whose axes have the same number of sides."""
+
+    def __init__(self, model: Model, response: Response, sets: list[tuple[int, ...]], axes: list[Axis]) -> None:
+        self._model, self._response, self._sets, self._axes = model, response, sets, axes
+        self._bins, self._sides = Bins([axis.cuts for axis in axes]), len(axes[0].slots)
+        ends = [model.points(at, axis.ends.swapaxes(0, 1).ravel()) for (at,), axis in zip(sets, axes, strict=True)]
+        self._tables = Tables(ends=np.concatenate(ends), starts=starts_of(self._bins.sizes)[:-1])
+
+    def step(self, batch: Batch) -> dict[str, np.ndarray]:
+        device, xp, sizes, count = batch.device, batch.device.xp, self._bins.sizes, 2 * self._sides
+        ends, starts = self._tables.on(device)
+        codes = self._bins.encode(device, batch.values[np.ravel(self._sets)])
+        points = ends[((codes + starts[:, None]) * count)[:, None] + xp.arange(count)[:, None]]
+        responses = self._model.responses(batch, self._response, self._sets, points.reshape(-1, codes.shape[1]))
+        changes = (responses[:, 1:-1:2] - responses[:, 0:-1:2]).reshape(-1, len(codes), self._sides, codes.shape[1])
+        changes = xp.ascontiguousarray(changes.transpose(2, 0, 1, 3), dtype=np.float64)
+
+        def total(weights: Any, amounts: Any) -> np.ndarray:
+            return tally(device, sizes, codes, weights, amounts.reshape(-1, codes.shape[1]))
+
+        squared = batch.weights**2
+        state = {"sums": total(batch.weights, changes), "squares": total(squared, changes * changes)}
+        state["weights"] = tally(device, sizes, codes, batch.weights)
+        state["leverage"] = total(squared, changes) if batch.weighted else state["sums"]
+        for name, weights in (("squared_weights", squared), ("counts", batch.present)):
+            state[name] = tally(device, sizes, codes, weights) if batch.weighted else state["weights"]
+        state["products"] = total(squared, changes[0] * changes[1]) if self._sides == 2 else 0 * state["sums"]
+        return state
+
+    def finish(self, state: dict[str, np.ndarray]) -> dict[tuple[int, ...], dict[str, Any]]:
+        split = {name: by_column(totals, self._bins.sizes) for name, totals in state.items()}
+        totals = [{name: own[at] for name, own in split.items()} for at in range(len(self._axes))]
+        return dict(zip(self._sets, map(_accumulate, self._axes, totals), strict=True))
 
 
-class _Plan:
-    """One feature's cuts, and for each code that they give, its slot and the two values that it compares.
+def _accumulate(axis: Axis, totals: dict[str, np.ndarray]) -> dict[str, Any]:
+    """`totals` are by code. The interval takes the grid as given."""
+    sides, steps, codes = len(axis.slots), axis.steps, axis.slots.shape[1]
+    moments = np.stack(
+        [totals[name].reshape(codes, sides, -1).swapaxes(0, 1) for name in ("sums", "squares", "leverage")]
+    )
+    weights, squared = totals["weights"], totals["squared_weights"][:, None]
+    masses = axis.by_slot(np.tile(weights, (sides, 1)))[:, None]
+    local = ratio(axis.by_slot(moments[0]), masses)
 
-    The slots are the bins, then the values apart, and last whatever lies outside the edges.
-    """
+    # Where each code's rows stand on the grid: a share of each step lies below them.
+    place = axis.slots[0] + 0.5 if sides == 1 else np.where(axis.slots[0] < steps, axis.slots[0] + 1, 0)
+    on_grid = (axis.slots < steps).any(axis=0)
+    below, shares = (place[:, None] - np.arange(steps)).clip(0, 1), ratio(weights * on_grid, (weights * on_grid).sum())
+    coefficients = (np.arange(steps + 1)[:, None] > np.arange(steps)) - shares @ below
+    effect = coefficients @ local[:steps]
 
-    def __init__(
-        self, study: Study, census: Census, feature: int, edges: np.ndarray, columns: list[Distribution]
-    ) -> None:
-        self._curve = CurvePlan(study, census, (feature,), [edges], columns)
-        self._edges, apart, special = len(edges), self._curve.apart, study.special(feature)
-        self._bins, self._middle = max(len(edges) - 1, 0), len(edges) // 2
-        self.cuts = np.unique(np.concatenate([edges[:1], just_above(edges), special, just_above(special)]))
-        least = np.concatenate([[np.nan, -np.inf], self.cuts])
-        inside = (least >= edges[0]) & (least <= edges[-1]) if self._bins else False
-        self._slots = np.where(inside, (np.searchsorted(edges, least) - 1).clip(0), self._bins + len(apart))
-        for slot, value in enumerate(apart, self._bins):
-            self._slots[np.isnan(least) if np.isnan(value) else least == value] = slot
-        middle = np.full(len(apart), edges[self._middle]) if len(edges) else apart
-        spare = [*edges, *apart, 0][0]  # any value that the model takes
-        self.ends = np.column_stack([[*edges[:-1], *middle, spare], [*edges[1:], *apart, spare]])[self._slots]
+    means = np.pad(local, [(0, 1), (0, 0)])[axis.slots]
+    spread = ratio(axis.by_slot(squared_deviations(moments, means, squared)), masses**2)
+    variance = coefficients**2 @ spread[:steps]
+    standing = below @ local[:steps] - shares @ below @ local[:steps]
+    variance += ratio((squared * on_grid[:, None] * standing**2).sum(axis=0), (weights * on_grid).sum() ** 2)
+    for code in np.flatnonzero((axis.slots < steps).all(axis=0)) if sides == 2 else ():
+        # A level's rows measure the steps on both of its sides.
+        (first, second), (low, high), leverage = axis.slots[:, code], means[:, code], moments[2, :, code]
+        together = totals["products"][code] - low * leverage[1] - high * leverage[0] + low * high * squared[code]
+        scale = ratio(together, masses[first] * masses[second])
+        variance += 2 * (coefficients[:, first] * coefficients[:, second])[:, None] * scale
 
-    def finish(self, about: About, changes: np.ndarray, weights: np.ndarray, counts: np.ndarray) -> LocalEffects:
-        def by_slot(amounts: np.ndarray) -> np.ndarray:
-            return np.bincount(self._slots, amounts, self._bins + len(self._curve.apart) + 1)[:-1]
-
-        weights, bins = by_slot(weights), self._bins
-        local = np.stack([by_slot(output) for output in changes.T]) / np.where(weights > 0, weights, 1)
-        effect = np.cumsum(np.pad(local[:, :bins], [(0, 0), (1, 0)]), axis=1)
-        effect -= ((effect[:, 1:] + effect[:, :-1]) / 2 @ weights[:bins] / (weights[:bins].sum() or 1))[:, None]
-        apart = np.where(weights[bins:] > 0, effect[:, [self._middle]] + local[:, bins:], np.nan)
-        fields = self._curve.fields(about, apart)
-        return LocalEffects(effect=effect[:, : self._edges], counts=by_slot(counts)[:bins].astype(np.int64), **fields)
+    counts = (
+        axis.by_slot(np.tile(totals["counts"], (sides, 1)))[:steps]
+        if sides == 1
+        else totals["counts"][axis.level_codes]
+    )
+    apart = np.where(masses[steps:] > 0, effect[axis.middle] + local[steps:], np.nan)
+    effect, variance = effect[: axis.points].T, variance[: axis.points].T
+    return {
+        "effect": effect,
+        "interval": interval(effect, variance),
+        "counts": counts.astype(np.int64),
+        "apart": apart.T,
+    }

@@ -42,6 +42,15 @@ def feature_sets(features: Any, names: list[Hashable]) -> list[tuple[int, ...]]:
     return list(dict.fromkeys(sets))
 
 
+def feature_pairs(pairs: Any, names: list[Hashable]) -> list[tuple[int, int]]:
+    if isinstance(pairs, str) or not hasattr(pairs, "__len__") or not len(pairs):
+        raise InputError(f"pairs must be a list of pairs of features, or None, not {pairs!r}.")
+    for pair in pairs:
+        if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
+            raise InputError(f"Each of pairs must name two features, as in [('age', 'income')], not {pair!r}.")
+    return [(index_of(first, names, "feature"), index_of(second, names, "feature")) for first, second in pairs]
+
+
 def values_by_feature(name: str, given: Any, features: Iterable[Feature]) -> dict[int, np.ndarray]:
     """A dict from features to lists of their values, decoded."""
     if given is None:

@@ -14,9 +14,9 @@ import numpy as np
 
 from gpuxai.data.batch import Batch
 from gpuxai.data.distribution import Distribution
-from gpuxai.execution.reduction import Reduction, joined
+from gpuxai.execution.reduction import Reduction, joined, total_weight
 from gpuxai.kernels.bins import Bins, by_column, just_above, tally
-from gpuxai.methods.study import Study, check_fits, total_weight
+from gpuxai.methods.study import Study, check_fits
 
 SAMPLE_ROWS = 4096
 MOST_COLLECTED = 1 << 17
@@ -44,8 +44,9 @@ class Codebook(NamedTuple):
 class Census:
     """Each fact is found when it is first asked for, and kept."""
 
-    def __init__(self, study: Study) -> None:
-        self._study = study
+    def __init__(self, study: Study, totals: dict[str, Any] | None = None) -> None:
+        """`totals` are those of `totaller`, if they are known."""
+        self._study, self._totals = study, totals
         self._distributions: list[Distribution] = []
 
     @cached_property
@@ -58,11 +59,17 @@ class Census:
         """The values of a seeded sample, shaped (features, rows)."""
         return self._sampled["values"]
 
-    @cached_property
+    def totaller(self) -> Reduction:
+        return Totals(self._study.model.bins, self._sampled["target"].mean(axis=1, keepdims=True))
+
+    @property
     def _counted(self) -> dict[str, Any]:
-        study, origin = self._study, self._sampled["target"].mean(axis=1, keepdims=True)
-        pivots = [Distribution.first_pivots(values, study.special(at)) for at, values in enumerate(self.sample)]
-        return self._count(pivots, Totals(study.model.bins, origin))[0] | {"origin": origin}
+        return self._totals or self._first_count()
+
+    def _first_count(self) -> dict[str, Any]:
+        pivots = [Distribution.first_pivots(values, self._study.special(at)) for at, values in enumerate(self.sample)]
+        (self._totals,) = self._count(pivots, self.totaller())
+        return self._totals
 
     def _count(self, pivots: list[np.ndarray], *others: Reduction) -> list[Any]:
         bins = Bins.isolating(pivots)
@@ -77,8 +84,9 @@ class Census:
         if bins := study.model.bins:
             return Codebook(bins, by_column(self._counted["codes"].astype(np.int64), bins.sizes), None)
         # Any two values may differ to such a model, so each needs a code.
-        distinct = sum(len(np.unique(column)) for column in self.sample) / self.sample.shape[1]
-        check_fits(int(48 * distinct * study.table.rows), "The distinct values of all columns", "Use max_rows.")
+        if study.table.rows > MOST_COLLECTED:
+            distinct = sum(len(np.unique(column)) for column in self.sample) / self.sample.shape[1]
+            check_fits(int(48 * distinct * study.table.rows), "The distinct values of all columns", "Use max_rows.")
         (found,), _ = study.run(Distinct())
         values, counts = [], []
         for pieces in zip(*found, strict=True):
@@ -97,11 +105,12 @@ class Census:
     def target_moments(self) -> tuple[np.ndarray, np.ndarray]:
         """Each target's weighted mean and variance, shaped (targets, 1)."""
         shift, squares = (self._counted[name][:, None] / self.weight for name in ("sums", "squares"))
-        return self._counted["origin"] + shift, squares - shift**2
+        return self._counted["origin"][0] + shift, squares - shift**2
 
     def distributions(self, needs: Sequence[Need]) -> list[Distribution]:
         """Every feature's distribution, known well enough for these needs."""
-        self._counted  # noqa: B018
+        if not self._distributions:
+            self._first_count()
         while True:
             known = self._distributions
             gaps = [np.empty(0, np.int64)] * len(known)
@@ -157,6 +166,7 @@ class Totals(Reduction):
         shifted = batch.target - device.adopt(self.origin)
         return {
             "codes": tally(device, self.bins.sizes, batch.codes(self.bins), batch.present) if self.bins else 0,
+            "origin": [] if batch.start else [self.origin],
             "weight": float(batch.weights.sum()),
             "sums": device.to_host((shifted * batch.weights).sum(axis=1)),
             "squares": device.to_host((shifted**2 * batch.weights).sum(axis=1)),

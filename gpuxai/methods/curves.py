@@ -21,6 +21,8 @@ RUG_MARKS = 200
 class Curve(Result):
     """The effect of one feature, or the joint effect of several. `feature_names` are those features."""
 
+    interval: np.ndarray | None
+    """(K, g1, ..., 2): 95% at each point, for the sampling of rows. None for centred ICE and for ALE of a pair."""
     grid_values: list[np.ndarray]
     """For each feature, its grid: numbers, or a category's labels."""
     categorical: list[bool]
@@ -52,6 +54,8 @@ class Curve(Result):
         """The grid's rows and then those apart. `point` says which is which."""
         import pandas as pd
 
+        if self.interval is not None:
+            columns = {"low": self.interval[..., 0], "high": self.interval[..., 1], **columns}
         frames = [tidy({"output": self.output_names, **self._grid_axes()}, **{name: effect}, **columns, point="grid")]
         for value, apart in self.apart.items():
             axes = {"output": self.output_names, "value": [np.nan if value is None else value]}

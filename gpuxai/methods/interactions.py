@@ -12,11 +12,14 @@ import numpy as np
 
 from gpuxai.data.batch import Batch
 from gpuxai.errors import InputError
+from gpuxai.execution.reduction import total_weight
 from gpuxai.kernels.cpu import CPU
+from gpuxai.methods.attributing import Attributing, magnitudes
+from gpuxai.methods.game import Question
 from gpuxai.methods.points import WithRows, plotted_count, row_fields, stack_rows
 from gpuxai.methods.result import About, drop_single_output, tidy
-from gpuxai.methods.shap import Attributing, explanation, magnitudes
-from gpuxai.methods.study import Study, check_fits, total_weight
+from gpuxai.methods.shap import explanation
+from gpuxai.methods.study import Study, check_fits
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -144,22 +147,19 @@ def _matrix(values: np.ndarray, cells: np.ndarray, features: int) -> np.ndarray:
 class Interacting(Attributing):
     """Only the pairs that share a path are computed. The others read a cell of zeros that follows them."""
 
-    def __init__(self, study: Study, pairs: Any, engine: str) -> None:
+    def __init__(self, study: Study, question: Question) -> None:
+        super().__init__(study, question)
         names = study.feature_names
-        self.pairs = None if pairs is None else [_pair(study, pair) for pair in _listed(pairs)]
+        self.pairs = question.pairs and [(names[first], names[second]) for first, second in question.pairs]
         self.asked = _cells(names, self.pairs)
-        wanted = np.zeros((len(names),) * 2, bool)
-        wanted[*self.asked.T] = True
-        wanted[wanted.diagonal().copy()] = True  # a main effect is what all of a feature's pairs leave
-        super().__init__(study, engine, wanted | wanted.T)
         first, second = self.attribution.pairs.T
-        self.places = np.full(wanted.shape, self.features + len(first))
+        self.places = np.full((self.features,) * 2, self.features + len(first))
         self.places[first, second] = self.places[second, first] = self.features + np.arange(len(first))
         np.fill_diagonal(self.places, np.arange(self.features))
         check_fits(256 * self.cells * CPU.threads, "Working on these interactions", "Name fewer pairs with pairs=.")
 
-    def cell_names(self, study: Study) -> list[str]:
-        return [f"{study.feature_names[first]}:{study.feature_names[second]}" for first, second in self._distinct]
+    def cell_names(self) -> list[str]:
+        return [f"{self.players.names[first]}:{self.players.names[second]}" for first, second in self._distinct]
 
     @property
     def _distinct(self) -> np.ndarray:
@@ -170,27 +170,14 @@ class Interacting(Attributing):
         return _with_zeros(batch.to_host(self.values(batch))).take(self.places[*self._distinct.T], axis=1)
 
 
-def _listed(pairs: Any) -> list[Any]:
-    if isinstance(pairs, str) or not hasattr(pairs, "__len__") or not len(pairs):
-        raise InputError(f"pairs must be a list of pairs of features, or None for all, not {pairs!r}.")
-    return list(pairs)
-
-
-def _pair(study: Study, pair: Any) -> Pair:
-    if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
-        raise InputError(f"Each of pairs must name two features, as in [('age', 'income')], not {pair!r}.")
-    first, second = (study.feature_names[study.feature_index(feature)] for feature in pair)
-    return first, second
-
-
 def _with_zeros(values: np.ndarray) -> np.ndarray:
     """With one more cell, along the last axis but one."""
     return np.concatenate([values, np.zeros_like(values[..., :1, :])], axis=-2)
 
 
 class Values(Interacting):
-    def __init__(self, study: Study, pairs: Any, engine: str) -> None:
-        super().__init__(study, pairs, engine)
+    def __init__(self, study: Study, question: Question) -> None:
+        super().__init__(study, question)
         self.row_bytes += 4 * self.outputs * len(self.asked)
         size = study.table.rows * (4 * self.outputs * len(self.asked) + 8 * (self.features + self.outputs + 1))
         way_out = "Stream them to Parquet with out=, name fewer with pairs=, or use shap_interaction_summary."
@@ -207,18 +194,18 @@ class Values(Interacting):
         fields = {
             "pairs": self.pairs,
             "base_values": drop_single_output(stack_rows(state["base_values"])),
-            **row_fields(study),
+            **row_fields(study, self.players),
         }
         return InteractionValues(values=drop_single_output(values), data=data, **fields, **about)
 
 
 class Summary(Interacting):
-    def __init__(self, study: Study, pairs: Any, engine: str) -> None:
-        super().__init__(study, pairs, engine)
+    def __init__(self, study: Study, question: Question) -> None:
+        super().__init__(study, question)
         self._picked = study.sample(plotted_count(SUMMARY_ROWS, self.cells))
 
     def step(self, batch: Batch) -> dict[str, Any]:
-        totals = {"sums": magnitudes(batch, self.values(batch)), "weight": float(batch.weights.sum())}
+        totals = {"sums": magnitudes(batch, self.values(batch))[0], "weight": float(batch.weights.sum())}
         return totals | self.rows(batch, batch.among(self._picked))
 
     def finish(self, state: dict[str, Any], about: About, study: Study) -> InteractionSummary:
@@ -229,6 +216,6 @@ class Summary(Interacting):
             _sample=_with_zeros(stack_rows(state["values"])),
             _places=self.places,
             data=stack_rows(state["data"]),
-            **row_fields(study, self._picked),
+            **row_fields(study, self.players, self._picked),
             **about,
         )

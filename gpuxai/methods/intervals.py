@@ -17,15 +17,15 @@ import numpy as np
 from gpuxai.data.batch import Batch
 from gpuxai.kernels.bins import starts_of, tally
 from gpuxai.kernels.device import Array, Tables
+from gpuxai.kernels.moments import interval
 
 BANDS = 32
-NORMAL_975 = 1.959963984540054
 
 
 class Intervals:
-    def __init__(self, code_counts: list[np.ndarray], repeats: int) -> None:
+    def __init__(self, code_counts: list[np.ndarray], repeats: float) -> None:
         self._repeats = repeats
-        bands = [_bands(counts) for counts in code_counts]
+        bands = self.code_bands = [_bands(counts) for counts in code_counts]
         self._rows = np.stack([np.bincount(*pair, BANDS + 1) for pair in zip(bands, code_counts, strict=True)])
         self._tables = Tables(
             bands=np.concatenate(bands), starts=starts_of([len(b) for b in bands])[:-1].astype(np.int32)
@@ -37,20 +37,23 @@ class Intervals:
         return bands.take(codes.reshape(len(starts), -1) + starts[:, None]).reshape(codes.shape)
 
     def step(self, batch: Batch, own_bands: Array, donor_bands: Array, merits: Array, mass: Array) -> dict[str, Any]:
-        device, features = batch.device, len(own_bands)
-        drops = merits[-1] - merits[:-1]
-        drop = drops.reshape(features, self._repeats, -1).mean(axis=1)
+        drops, sizes = merits[-1] - merits[:-1], np.full(len(donor_bands), BANDS + 1)
+        donor = tally(batch.device, sizes, donor_bands, batch.weights, drops).reshape(len(own_bands), -1, BANDS + 1)
+        drop = drops.reshape(len(own_bands), -1, drops.shape[1]).mean(axis=1)
+        return self.own_totals(batch, own_bands, drop, mass) | {"donor": donor.mean(axis=1)}
+
+    def own_totals(self, batch: Batch, bands: Array, drop: Array, mass: Array) -> dict[str, Any]:
+        """Of each row's mean drop. The state also needs "donor": the weighted drops that each band's values cause."""
+        device = batch.device
         mass = device.xp.ascontiguousarray(device.xp.broadcast_to(mass, drop.shape))
         weighted, weighted_mass = drop * batch.weights, mass[:1] * batch.weights
 
-        def by_band(bands: Array, amounts: Array) -> np.ndarray:
-            totals = tally(device, np.full(len(bands), BANDS + 1), bands, batch.weights, amounts)
-            return totals.reshape(features, -1, BANDS + 1).sum(axis=1)
+        def by_band(amounts: Array) -> np.ndarray:
+            return tally(device, np.full(len(bands), BANDS + 1), bands, batch.weights, amounts).reshape(len(bands), -1)
 
         return {
-            "own": by_band(own_bands, drop),
-            "mass": by_band(own_bands, mass),
-            "donor": by_band(donor_bands, drops),
+            "own": by_band(drop),
+            "mass": by_band(mass),
             "squares": device.to_host((weighted * weighted).sum(axis=1)),
             "products": device.to_host((weighted * weighted_mass).sum(axis=1)),
             "mass_squares": float((weighted_mass * weighted_mass).sum()),
@@ -63,12 +66,11 @@ class Intervals:
         ratio = state["own"].sum(axis=1) / mass
         own_squares = (state["squares"] - 2 * ratio * state["products"] + ratio**2 * state["mass_squares"]).clip(0)
         own = state["own"] - ratio[:, None] * state["mass"]
-        donor = state["donor"] / (self._repeats * rows.clip(1)) - (ratio * mass / rows.sum(axis=1))[:, None]
-        noise = ((rows > 0).sum(axis=1) - 1) * own_squares / rows.sum(axis=1)
+        donor = state["donor"] / rows.clip(1) - (ratio * mass / rows.sum(axis=1))[:, None]
+        noise = ((rows > 0).sum(axis=1) - 1) * own_squares / rows.sum(axis=1) * np.isfinite(self._repeats)
         donor_squares = ((rows * donor**2).sum(axis=1) - noise).clip(0)
         variance = own_squares + (1 - 1 / self._repeats) * donor_squares + 2 * (own * donor).sum(axis=1)
-        half = NORMAL_975 * np.sqrt(variance.clip(0)) / state["weight"]
-        return np.column_stack([means - half, means + half])
+        return interval(means, variance / state["weight"] ** 2)
 
 
 def _bands(counts: np.ndarray) -> np.ndarray:

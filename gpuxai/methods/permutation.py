@@ -1,5 +1,7 @@
 """Permutation importance: how far the score falls when one column is shuffled over all rows."""
 
+from abc import abstractmethod
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -9,18 +11,20 @@ import numpy as np
 from gpuxai.data.batch import Batch
 from gpuxai.errors import InputError
 from gpuxai.execution.reduction import Reduction, joined
-from gpuxai.kernels.bins import starts_of
-from gpuxai.kernels.device import Array, Tables
-from gpuxai.kernels.shuffle import Shuffles
-from gpuxai.methods.arguments import whole_number
 from gpuxai.methods.census import SAMPLE_ROWS, Census
+from gpuxai.methods.donors import Shuffled
+from gpuxai.methods.groups import Players, players_alone
 from gpuxai.methods.intervals import Intervals
-from gpuxai.methods.result import About, Result, tidy
-from gpuxai.methods.scorers import check_scorer, default_scorer, make_scorer
-from gpuxai.methods.study import Method, Study
+from gpuxai.methods.result import About, Result, renamed, tidy
+from gpuxai.methods.scoring.catalog import check_scorer, make_scorer
+from gpuxai.methods.scoring.scorer import PilotRows, Scorer, ratio
+from gpuxai.methods.study import Method, Study, check_fits
 
 if TYPE_CHECKING:
     import pandas as pd
+
+PILOT_CELLS = 1 << 22
+"""A pilot has more than SAMPLE_ROWS rows where its histograms stay within this."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -31,6 +35,8 @@ class PermutationImportance(Result):
     interval: np.ndarray
     """(F, 2): 95%, for the mean, over the sampling of rows and the shuffles together."""
     scoring: str
+    groups: dict[Hashable, list[Hashable]]
+    """The features of each group among `feature_names`."""
 
     @property
     def importances_mean(self) -> np.ndarray:
@@ -54,88 +60,91 @@ class PermutationImportance(Result):
         return permutation_bars(self, ax, max_features)
 
 
-class Shuffled:
-    """Responses after each shuffle of each feature, and last without one."""
+class Scoring(Method):
+    """What the sampled and the exact method share."""
 
-    def __init__(self, study: Study, census: Census, repeats: int) -> None:
-        self._model, (self.bins, counts, values) = study.model, census.codebook
-        self._shuffles = Shuffles(counts, repeats, study.seed)
-        self._values = values and Tables(
-            values=np.concatenate(values), starts=starts_of(self.bins.sizes)[:-1].repeat(repeats)
-        )
-        self.row_bytes = len(counts) * repeats * (32 + 8 * study.model.outputs)
+    scorers: dict[str, Scorer]
+    intervals: Intervals
 
-    def donors(self, batch: Batch) -> Array:
-        """Their codes, shaped (features × repeats, rows)."""
-        return batch.shared(self, lambda: self._shuffles.donors(batch.device, batch.start, batch.values.shape[1]))
+    def __init__(self, study: Study, census: Census, scoring: Any, players: Players) -> None:
+        if not study.layout.targets:
+            raise InputError("Permutation importance needs the true outcomes. Give the Explainer y.")
+        self._several = isinstance(scoring, list | tuple | set | dict) and len(scoring) > 0
+        given = scoring.values() if isinstance(scoring, dict) else scoring if self._several else [scoring]
+        names = [check_scorer(own, study.model.task) for own in given]
+        self.asked = dict(zip(scoring if isinstance(scoring, dict) else names, given, strict=True))
+        if len(self.asked) < len(set(given)):
+            raise InputError("Two scorers have the same name. Give scoring as a dict from names to scorers.")
+        self.unit, self.engine, self._players, self.weight = "", study.model.engine, players, census.weight
 
-    def responses(self, batch: Batch, purpose: str) -> Array:
-        def compute() -> Array:
-            points = self.donors(batch)
-            if self._values:
-                values, starts = self._values.on(batch.device)
-                points = values[points + starts[:, None]]
-            return self._model.responses(batch, response, range(len(batch.values)), points)
+    @abstractmethod
+    def outcome(self, name: str, state: dict[str, Any]) -> tuple[float, np.ndarray, dict[str, Any]]:
+        """One scorer's baseline, its importances, and the state of its intervals."""
 
-        response = self._model.response_for(purpose)
-        return batch.shared((self, response), compute)
+    def finish(self, state: dict[str, Any], about: About, study: Study) -> Any:
+        results = {}
+        for name in self.scorers:
+            baseline, importances, spread = self.outcome(name, state[name])
+            change = "rise" if callable(self.asked[name]) else "drop"
+            results[name] = PermutationImportance(
+                importances=importances,
+                baseline_score=baseline,
+                interval=self.intervals.around(importances.mean(axis=1), spread),
+                scoring=name,
+                groups=dict(self._players.groups),
+                **renamed(about, unit=f"{change} in {name}", feature_names=list(self._players.names)),
+            )
+        return results if self._several else next(iter(results.values()))
+
+
+class Permutation(Scoring):
+    def __init__(
+        self, study: Study, census: Census, scoring: Any, repeats: int, players: Players | None = None
+    ) -> None:
+        players = players or players_alone(study)
+        super().__init__(study, census, scoring, players)
+        self._repeats, self._shuffled = repeats, Shuffled(study, census, players, repeats)
+        self.intervals, self.row_bytes = Intervals(self._shuffled.counts, repeats), self._shuffled.row_bytes
+
+        @cache
+        def pilot(purpose: str, histograms: int) -> PilotRows:
+            cells = histograms * (len(players.members) * repeats + 1)
+            few = study.limited(max(PILOT_CELLS // cells, SAMPLE_ROWS))
+            check_fits(
+                200 * cells * few.table.rows, "This scorer's histograms", "Use fewer repeats, or another scorer."
+            )
+            state = few.run(Pilot(self._shuffled, purpose)).states[0]
+            responses, target, weights = (joined(state[name]) for name in ("responses", "target", "weights"))
+            return PilotRows(responses, target[0].astype(np.int32), ratio(weights[0], weights.sum()))
+
+        self.scorers = {name: make_scorer(own, study.model, census, pilot) for name, own in self.asked.items()}
+
+    def step(self, batch: Batch) -> dict[str, Any]:
+        shuffled, states = self._shuffled, {}
+        own, donors = (self.intervals.bands(batch, codes) for codes in (shuffled.own(batch), shuffled.donors(batch)))
+        for name, scorer in self.scorers.items():
+            state, merits, mass = scorer.step(batch, shuffled.responses(batch, scorer.purpose))
+            states[name] = {"scores": state, "spread": self.intervals.step(batch, own, donors, merits, mass)}
+        return states
+
+    def outcome(self, name: str, state: dict[str, Any]) -> tuple[float, np.ndarray, dict[str, Any]]:
+        scores = self.scorers[name].scores(state["scores"], self.weight)
+        return float(scores[-1]), (scores[-1] - scores[:-1]).reshape(-1, self._repeats), state["spread"]
 
 
 @dataclass(frozen=True)
 class Pilot(Reduction):
-    """Keeps the scores that a ranking is made from."""
-
     shuffled: Shuffled
+    purpose: str
+
+    @property
+    def row_bytes(self) -> int:  # type: ignore[override]
+        return self.shuffled.row_bytes
 
     def step(self, batch: Batch) -> dict[str, list[np.ndarray]]:
         arrays = {
-            "responses": self.shuffled.responses(batch, "ranking"),
+            "responses": self.shuffled.responses(batch, self.purpose),
             "target": batch.target,
             "weights": batch.weights,
         }
         return {name: [batch.to_host(array)] for name, array in arrays.items()}
-
-
-class Permutation(Method):
-    def __init__(self, study: Study, census: Census, scoring: Any, repeats: int) -> None:
-        model, task = study.model, study.model.task
-        if not study.layout.targets:
-            raise InputError("Permutation importance needs the true outcomes. Give the Explainer y.")
-        self._several = isinstance(scoring, list | tuple | set)
-        wanted = scoring if self._several else [default_scorer(task) if scoring is None else scoring]
-        names = [check_scorer(name, task) for name in wanted or [wanted]]
-        self._repeats = whole_number("n_repeats", repeats, 1)
-        self.unit, self.engine = "", model.engine
-        self._shuffled = Shuffled(study, census, self._repeats)
-        self._intervals = Intervals(census.codebook.counts, self._repeats)
-        self._weight, self.row_bytes = census.weight, self._shuffled.row_bytes
-
-        @cache
-        def pilot() -> dict[str, np.ndarray]:
-            (state,), _ = study.limited(SAMPLE_ROWS).run(Pilot(self._shuffled))
-            return {name: joined(arrays) for name, arrays in state.items()}
-
-        self._scorers = {name: make_scorer(name, task, census, pilot) for name in names}
-
-    def step(self, batch: Batch) -> dict[str, Any]:
-        shuffled = self._shuffled
-        bands = [self._intervals.bands(batch, codes) for codes in (batch.codes(shuffled.bins), shuffled.donors(batch))]
-        states = {}
-        for name, scorer in self._scorers.items():
-            state, merits, mass = scorer.step(batch, shuffled.responses(batch, scorer.purpose))
-            states[name] = {"scores": state, "spread": self._intervals.step(batch, *bands, merits, mass)}
-        return states
-
-    def finish(self, state: dict[str, Any], about: About, study: Study) -> Any:
-        results = {}
-        for name, scorer in self._scorers.items():
-            scores = scorer.scores(state[name]["scores"], self._weight)
-            importances = (scores[-1] - scores[:-1]).reshape(-1, self._repeats)
-            results[name] = PermutationImportance(
-                importances=importances,
-                baseline_score=float(scores[-1]),
-                interval=self._intervals.around(importances.mean(axis=1), state[name]["spread"]),
-                scoring=name,
-                **{**about, "unit": f"drop in {name}"},
-            )
-        return results if self._several else next(iter(results.values()))

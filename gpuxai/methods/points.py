@@ -1,12 +1,11 @@
 """The rows that SHAP plots draw: their feature values, and which rows a summary keeps."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from gpuxai.data.features import Feature
+from gpuxai.methods.groups import Players
 from gpuxai.methods.result import Result
 from gpuxai.methods.study import Study
 
@@ -18,7 +17,7 @@ class WithRows(Result):
     rows: np.ndarray
     """(m,): the numbers of the rows that the result holds, ascending."""
     data: np.ndarray
-    """(m, F): their feature values. A category is its place in `levels`, and a missing value is NaN."""
+    """(m, F): their feature values. A category is its place in `levels`, and a group or a missing value is NaN."""
     levels: list[tuple[Any, ...] | None]
     """For each feature, its categories' labels if it has any."""
     special_values: list[np.ndarray]
@@ -37,13 +36,13 @@ class WithRows(Result):
         return labelled
 
 
-def row_fields(study: Study, positions: np.ndarray | None = None) -> dict[str, Any]:
+def row_fields(study: Study, players: Players, positions: np.ndarray | None = None) -> dict[str, Any]:
     """The fields of WithRows, but for `data`: for the rows at these positions, or for all."""
-    features: Sequence[Feature] = study.layout.features
+    alone = [members[0] if len(members) == 1 else None for members in players.members]
     return {
         "rows": study.table.row_numbers(np.arange(study.table.rows) if positions is None else positions),
-        "levels": [feature.levels for feature in features],
-        "special_values": [study.special(at).copy() for at in range(len(features))],
+        "levels": [None if at is None else study.layout.features[at].levels for at in alone],
+        "special_values": [np.empty(0) if at is None else study.special(at).copy() for at in alone],
     }
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar, cast
 
 import numpy as np
 
@@ -20,6 +20,10 @@ class About(TypedDict):
     n_rows: int
     device: str
     engine: str
+
+
+def renamed(about: About, **changes: Any) -> About:
+    return cast(About, {**about, **changes})
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

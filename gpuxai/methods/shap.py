@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuxai.data.batch import Batch
-from gpuxai.execution.reduction import joined
-from gpuxai.kernels.bins import sum_magnitudes
-from gpuxai.kernels.device import Array
-from gpuxai.methods.arguments import one_of
-from gpuxai.methods.census import Gather
-from gpuxai.methods.points import WithRows, plotted_count, row_fields, stack_rows
-from gpuxai.methods.result import About, drop_single_output, tidy
-from gpuxai.methods.study import Method, Study, check_fits, total_weight
+from gpuxai.execution.reduction import total_weight
+from gpuxai.kernels.moments import interval, squared_deviations
+from gpuxai.methods.attributing import Attributing, magnitudes
+from gpuxai.methods.game import Question
+from gpuxai.methods.groups import Players
+from gpuxai.methods.points import WithRows, plotted_count, row_fields
+from gpuxai.methods.result import About, drop_single_output, renamed, tidy
+from gpuxai.methods.study import Study, check_fits
 from gpuxai.methods.tails import Tails, merge_tails, tails_of
 
 if TYPE_CHECKING:
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 SUMMARY_ROWS = 5000
 PARTNER_ROWS = 500
 PARTNER_CELLS = 1 << 18
-BACKGROUND_ROWS = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -37,6 +36,8 @@ class ShapRows(WithRows):
     """Shaped as `values`, if they are estimates. None if they are exact."""
     background_rows: int | None
     """How many rows the values compare with. None for path-dependent values, which use the trees' covers."""
+    groups: dict[Hashable, list[Hashable]]
+    """The features of each group among `feature_names`."""
 
     def to_shap(self) -> Any:
         """A `shap.Explanation`, for shap's own plots."""
@@ -91,6 +92,8 @@ class ShapSummary(ShapRows):
 
     mean_abs: np.ndarray
     """(F,) or (F, K)."""
+    interval: np.ndarray
+    """(F, 2) or (F, K, 2): 95%, for the sampling of rows."""
     partners: np.ndarray
     """(F, K): the feature with which each interacts most on a seeded sample, or -1 for none."""
     tails: Tails
@@ -99,7 +102,13 @@ class ShapSummary(ShapRows):
 
     def to_frame(self) -> "pd.DataFrame":
         mean_abs = self.mean_abs.reshape(len(self.feature_names), -1)
-        return tidy({"feature": self.feature_names, "output": self.output_names}, mean_abs=mean_abs)
+        bounds = self.interval.reshape(*mean_abs.shape, 2)
+        return tidy(
+            {"feature": self.feature_names, "output": self.output_names},
+            mean_abs=mean_abs,
+            low=bounds[..., 0],
+            high=bounds[..., 1],
+        )
 
     def plot_importance(self, *, ax: Any = None, max_features: int = 20) -> Any:
         """Mean |SHAP|, stacked by output."""
@@ -108,69 +117,9 @@ class ShapSummary(ShapRows):
         return shap_bars(self, ax, max_features)
 
 
-class Attributing(Method):
-    """What the SHAP methods share."""
-
-    def __init__(self, study: Study, engine: str, wanted_pairs: np.ndarray | None = None) -> None:
-        def background() -> tuple[np.ndarray, np.ndarray, int]:
-            (state,), _ = study.limited(BACKGROUND_ROWS).run(Gather())
-            weights = joined(state["weights"])[0]
-            return joined(state["values"]), weights / total_weight(weights.sum()), study.seed
-
-        self.model = study.model
-        engine = one_of("engine", engine, ["auto", "gpuxai", "xgboost"])
-        self.attribution = self.model.attribution(engine, background, wanted_pairs)
-        self.unit, self.engine = self.attribution.unit, self.attribution.engine
-        self.features, self.outputs = len(study.layout.features), study.model.outputs
-        self.cells = self.outputs * (self.features + len(self.attribution.pairs))
-        self.row_bytes = max(12 * self.cells, self.attribution.row_bytes)
-
-    def values(self, batch: Batch) -> Array:
-        return batch.shared(self, lambda: self.attribution(batch))
-
-    def base_values(self, batch: Batch, picked: np.ndarray | None = None) -> np.ndarray:
-        """Shaped (rows, outputs)."""
-        offsets = by_row(batch, self.model.offsets(batch), picked)
-        return self.attribution.base_values + (offsets if offsets.shape[1] else np.zeros((len(offsets), 1)))
-
-    def rows(self, batch: Batch, picked: np.ndarray | None = None) -> dict[str, list[np.ndarray]]:
-        """A state with what a result holds for each row, or for those picked."""
-        state = {
-            "values": [by_row(batch, self.values(batch), picked)],
-            "base_values": [self.base_values(batch, picked)],
-            "data": [by_row(batch, batch.values, picked)],
-        }
-        if self.attribution.estimated:
-            state["standard_errors"] = [by_row(batch, self.attribution.standard_errors(batch), picked)]
-        return state
-
-    def row_results(self, state: dict[str, list[np.ndarray]]) -> dict[str, Any]:
-        arrays = {name: drop_single_output(stack_rows(pieces)) for name, pieces in state.items() if name != "data"}
-        facts = {"standard_errors": None, "background_rows": self.attribution.background_rows}
-        return {**facts, **arrays, "data": stack_rows(state["data"])}
-
-    def cell_names(self, study: Study) -> list[str]:
-        return [str(name) for name in study.feature_names]
-
-    def written(self, batch: Batch) -> np.ndarray:
-        """The values of `cell_names`, shaped (outputs, cells, rows)."""
-        return batch.to_host(self.values(batch))
-
-
-def by_row(batch: Batch, array: Array, picked: np.ndarray | None = None) -> np.ndarray:
-    """A host copy with the axes reversed, so that the rows come first."""
-    rows = array[..., : batch.rows] if picked is None else array[..., batch.device.adopt(picked)]
-    return batch.device.to_host(batch.device.xp.ascontiguousarray(rows.T))
-
-
-def magnitudes(batch: Batch, values: Array) -> np.ndarray:
-    """The weighted sum of |value| over the rows, shaped (cells, outputs)."""
-    return sum_magnitudes(batch.device, values.reshape(-1, values.shape[2]), batch.weights).reshape(values.shape[:2]).T
-
-
 class Values(Attributing):
-    def __init__(self, study: Study, engine: str) -> None:
-        super().__init__(study, engine)
+    def __init__(self, study: Study, question: Question) -> None:
+        super().__init__(study, question)
         size = study.table.rows * (
             4 * self.cells * (1 + self.attribution.estimated) + 8 * (self.features + self.outputs + 1)
         )
@@ -181,22 +130,26 @@ class Values(Attributing):
         return self.rows(batch)
 
     def finish(self, state: dict[str, list[np.ndarray]], about: About, study: Study) -> ShapValues:
-        return ShapValues(**self.row_results(state), **row_fields(study), **about)
+        return ShapValues(
+            **self.row_results(state),
+            **row_fields(study, self.players),
+            **renamed(about, feature_names=list(self.players.names)),
+        )
 
 
 class Summary(Attributing):
-    def __init__(self, study: Study, engine: str) -> None:
-        super().__init__(study, engine)
+    def __init__(self, study: Study, question: Question) -> None:
+        super().__init__(study, question)
         self._picked = study.sample(plotted_count(SUMMARY_ROWS, self.cells))
-        self._partners = Partners(study) if study.model.bins else None
+        self._partners = Partners(study, self.players) if study.model.bins else None
 
     def step(self, batch: Batch) -> dict[str, Any]:
         return {
-            "sums": magnitudes(batch, self.values(batch)),
-            "weight": float(batch.weights.sum()),
+            "moments": magnitudes(batch, self.values(batch)),
+            "weights": batch.weight_sums(),
             "strengths": self._partners.step(batch) if self._partners else 0.0,
             "rows": self.rows(batch, batch.among(self._picked)),
-            "tails": [tails_of(batch, self.values(batch))],
+            "tails": [tails_of(batch, self.values(batch), self.data(batch))],
         }
 
     def merge(self, first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
@@ -204,33 +157,35 @@ class Summary(Attributing):
 
     def finish(self, state: dict[str, Any], about: About, study: Study) -> ShapSummary:
         none = np.full((self.features, self.outputs), -1)
+        weight, squared_weights = state["weights"]
+        means = state["moments"][0] / total_weight(weight)
+        variances = squared_deviations(state["moments"], means, squared_weights) / weight**2
         return ShapSummary(
-            mean_abs=drop_single_output(state["sums"] / total_weight(state["weight"])),
+            mean_abs=drop_single_output(means),
+            interval=interval(drop_single_output(means), drop_single_output(variances)),
             partners=self._partners.finish(state["strengths"], about, study) if self._partners else none,
             tails=state["tails"][0],
             **self.row_results(state["rows"]),
-            **row_fields(study, self._picked),
-            **about,
+            **row_fields(study, self.players, self._picked),
+            **renamed(about, feature_names=list(self.players.names)),
         )
 
 
 class Partners(Attributing):
     """With which feature each interacts most, on a seeded sample. In a very wide model, among those that gain most."""
 
-    def __init__(self, study: Study) -> None:
-        count = len(study.layout.features)
-        leading = np.argsort(-study.model.impurity(), kind="stable")[
-            : max(PARTNER_CELLS // (count * study.model.outputs), 4)
-        ]
+    def __init__(self, study: Study, players: Players) -> None:
+        count, gains = len(players.names), np.bincount(players.of_feature, study.model.impurity())
+        leading = np.argsort(-gains, kind="stable")[: max(PARTNER_CELLS // (count * study.model.outputs), 4)]
         wanted = np.isin(np.arange(count), leading)
-        super().__init__(study, "auto", wanted | wanted[:, None])
+        super().__init__(study, Question.of(study, players, wanted_pairs=wanted | wanted[:, None]))
         self._picked = study.sample(plotted_count(PARTNER_ROWS, self.cells))
 
     def step(self, batch: Batch) -> Any:
         if not len(picked := batch.among(self._picked)):
             return 0.0
         few = batch.take(picked)
-        return magnitudes(few, self.values(few))[self.features :]
+        return magnitudes(few, self.values(few))[0, self.features :]
 
     def finish(self, state: np.ndarray, about: About, study: Study) -> np.ndarray:
         """Shaped (F, K), with -1 for a feature that interacts with none."""

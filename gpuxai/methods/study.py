@@ -38,6 +38,8 @@ class Study:
     class_names: list[str]
     special_values: dict[int, np.ndarray]
     progress: bool | None
+    ordered: frozenset[int] = frozenset()
+    """The categorical features whose levels have an order."""
 
     @property
     def feature_names(self) -> list[Hashable]:
@@ -68,21 +70,16 @@ class Study:
     def explain(self, methods: Sequence[Method]) -> list[Any]:
         """The methods' results, from one read."""
         states, devices = self.run(*methods)
-        device = "+".join(sorted(devices))
-        pairs = zip(methods, states, strict=True)
-        return [method.finish(state, self.about(method.unit, method.engine, device), self) for method, state in pairs]
+        return [self.finished(method, state, devices) for method, state in zip(methods, states, strict=True)]
+
+    def finished(self, method: Method, state: Any, devices: frozenset[str]) -> Any:
+        return method.finish(state, self.about(method.unit, method.engine, "+".join(sorted(devices))), self)
 
     def about(self, unit: str, engine: str, device: str) -> About:
         names, outputs = self.feature_names, list(self.output_names)
         return About(
             feature_names=names, output_names=outputs, unit=unit, n_rows=self.table.rows, device=device, engine=engine
         )
-
-
-def total_weight(weight: float) -> float:
-    if not weight > 0:
-        raise InputError("The sample weights add up to 0. At least one row needs a positive weight.")
-    return weight
 
 
 def check_fits(size: int, what: str, way_out: str) -> None:

@@ -15,12 +15,12 @@ class Tails(NamedTuple):
     data: np.ndarray
 
 
-def tails_of(batch: Batch, values: Array) -> Tails:
-    """`values` is shaped (K, F, padded rows). Among equal values the first row counts."""
+def tails_of(batch: Batch, values: Array, data: Array) -> Tails:
+    """`values` is shaped (K, F, padded rows), and `data` (F, padded rows). Among equal values the first row counts."""
     xp, rows = batch.device.xp, values[..., : batch.rows]
     at = xp.stack([rows.argmin(axis=2).T, rows.argmax(axis=2).T])
     outputs, features = xp.arange(values.shape[0]), xp.arange(values.shape[1])[:, None]
-    return Tails(batch.device.to_host(values[outputs, features, at]), batch.device.to_host(batch.values[features, at]))
+    return Tails(batch.device.to_host(values[outputs, features, at]), batch.device.to_host(data[features, at]))
 
 
 def merge_tails(first: Tails, second: Tails) -> Tails:

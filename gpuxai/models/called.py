@@ -16,7 +16,7 @@ from gpuxai.errors import InputError
 from gpuxai.kernels.device import Array, Device
 from gpuxai.kernels.events import Grid
 from gpuxai.models.coalitions import CALL_CELLS, Coalitions
-from gpuxai.models.model import Attribution, Background, GridResponses, Model, Response
+from gpuxai.models.model import Attribution, Game, GridResponses, Model, Response
 from gpuxai.models.predictor import Predictor
 
 Replacement = Sequence[tuple[Any, Array]]
@@ -96,19 +96,20 @@ class CalledModel(Model):
                     stack[rows, at] = values
             yield self.call(stack.reshape(len(matrix), -1), response).reshape(self.outputs, len(group), -1)
 
-    def responses(self, batch: Batch, response: Response, features: Sequence[int], points: Array) -> Array:
-        xp, rows, chosen = batch.device.xp, batch.rows, np.array(features, int)
-        repeats = len(points) // len(chosen)
+    def responses(self, batch: Batch, response: Response, groups: Sequence[Sequence[int]], points: Array) -> Array:
+        xp, rows, members = batch.device.xp, batch.rows, np.array([at for group in groups for at in group], int)
+        repeats = len(points) // max(len(members), 1)
         # One transform serves every feature: each takes its own part of a matrix in which all were replaced.
         values = batch.values[:, None, :rows].repeat(repeats + 1, axis=1)
-        values[chosen, :-1] = points[:, :rows].reshape(len(chosen), repeats, rows)
-        unchanged = (values[chosen, :-1] == values[chosen, -1:]).reshape(len(points), rows)
+        values[members, :-1] = points[:, :rows].reshape(len(members), repeats, rows)
+        same = values[:, :-1] == values[:, -1:]
+        unchanged = xp.concatenate([same[0, :0], *(same[np.array(group)].all(axis=0) for group in groups)])
         matrix = self.stages.matrix(values.reshape(len(values), -1)).reshape(-1, repeats + 1, rows)
-        parts = [self._rows_of[at] for at in features]
+        parts = [np.concatenate([self._rows_of[at] for at in group]) for group in groups]
         replacements = ([(part, matrix[part, repeat])] for part in parts for repeat in range(repeats))
         found = xp.concatenate(list(self.replaced(matrix[:, -1], response, chain(replacements, [[]]))), axis=1)
         # A row that gets its own value back has its own response, whatever a library's rounding makes of its place.
-        result = xp.zeros((self.outputs, len(points) + 1, points.shape[1]), found.dtype)
+        result = xp.zeros((self.outputs, found.shape[1], points.shape[1]), found.dtype)
         result[:, :-1, :rows], result[:, -1, :rows] = xp.where(unchanged, found[:, -1:], found[:, :-1]), found[:, -1]
         return result
 
@@ -121,12 +122,14 @@ class CalledModel(Model):
         axes = [[axis(*pair) for pair in zip(grid.features, grid.codes, strict=True)] for grid in grids]
         return _CalledGrids(self, axes, response)
 
-    def attribution(self, engine: str, background: Background, wanted_pairs: np.ndarray | None = None) -> Attribution:
-        if engine != "auto":
-            raise InputError(f'engine="{engine}" reads trees, and this model is explained by its predict. Use "auto".')
-        if wanted_pairs is not None:
+    def attribution(self, game: Game) -> Attribution:
+        if game.engine != "auto":
+            raise InputError(
+                f'engine="{game.engine}" reads trees, and this model is explained by its predict. Use "auto".'
+            )
+        if game.wanted_pairs is not None:
             raise InputError("SHAP interaction values need a tree model. Use partial_dependence on a pair of features.")
-        return Coalitions(self, background)
+        return Coalitions(self, game)
 
     def impurity(self) -> np.ndarray:
         raise InputError("impurity_importance (MDI) needs a tree model. Use permutation_importance.")
@@ -149,9 +152,15 @@ class _CalledGrids:
         matrix = batch.shared(self.model.stages, lambda: self.model.stages.matrix(batch.values[:, : batch.rows]))
         return self.model.replaced(matrix, self.response, replacements())
 
-    def totals(self, batch: Batch) -> np.ndarray:
-        sums = [(some * batch.weights[0, : batch.rows]).sum(axis=2) for some in self._responses(batch)]
-        return batch.device.to_host(batch.device.xp.concatenate(sums, axis=1))
+    def moments(self, batch: Batch) -> np.ndarray:
+        xp, weights, sums = batch.device.xp, batch.weights[0, : batch.rows], []
+        for some in self._responses(batch):
+            amounts = some * weights
+            sums.append(xp.stack([amounts.sum(axis=2), (amounts * amounts).sum(axis=2), amounts @ weights]))
+        return batch.device.to_host(xp.concatenate(sums, axis=2))
 
-    def each_row(self, batch: Batch) -> np.ndarray:
-        return np.concatenate([batch.device.to_host(some) for some in self._responses(batch)], axis=1)
+    def each_row(self, batch: Batch) -> Array:
+        found = batch.device.xp.concatenate(list(self._responses(batch)), axis=1)
+        result = batch.device.xp.zeros((*found.shape[:2], batch.values.shape[1]), found.dtype)
+        result[..., : batch.rows] = found
+        return result

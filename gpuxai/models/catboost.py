@@ -24,7 +24,7 @@ from gpuxai.kernels.device import Array
 from gpuxai.kernels.forest import LEAF, Forest, Tree, first_rounding_above, listed_levels
 from gpuxai.models.called import CalledModel, Stages
 from gpuxai.models.frames import Form
-from gpuxai.models.model import Attribution, Background, Response, Task
+from gpuxai.models.model import Attribution, Game, Response, Task
 from gpuxai.models.predictor import Direct, estimator_task
 from gpuxai.models.trees import NoTrees, Reading
 
@@ -199,9 +199,9 @@ class _WithOwnShap(CalledModel):
     def impurity(self) -> np.ndarray:
         return self._own.importance()
 
-    def attribution(self, engine: str, background: Background, wanted_pairs: np.ndarray | None = None) -> Attribution:
-        if engine != "auto" or wanted_pairs is not None:
-            return super().attribution(engine, background, wanted_pairs)
+    def attribution(self, game: Game) -> Attribution:
+        if game.engine != "auto" or game.wanted_pairs is not None or game.background or game.grouped:
+            return super().attribution(game)
         return _OwnShap(self._own, self._first)
 
 

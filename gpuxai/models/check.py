@@ -27,7 +27,7 @@ def check_model(model: TreeModel, predict: Callable[[np.ndarray, Response], np.n
     values = np.concatenate([first, probes])
     batch = Batch.of(CPU, values.T)
     for response in ("raw", "auto"):
-        ours = batch.to_host(model.responses(batch, response, [], batch.codes(model.bins)[:0])[:, 0]).T
+        ours = batch.to_host(model.predict(batch, response)).T
         agree(ours, predict(values, response).reshape(len(ours), -1))
 
 

@@ -15,39 +15,35 @@ import numpy as np
 from gpuxai.data.batch import Batch
 from gpuxai.kernels.choice import choose_device
 from gpuxai.kernels.device import Array
-from gpuxai.models.model import Attribution, Background
+from gpuxai.models.model import Estimate, Game
 
 if TYPE_CHECKING:
     from gpuxai.models.called import CalledModel
 
+BACKGROUND_ROWS = 100
 MOST_ENUMERATED = 10
 LEAST_ORDERINGS = 200
 CALL_CELLS = 1 << 19
 """In the matrix of one call: enough to hide a call's overhead, and few enough to stay in cache."""
 
 
-class Coalitions(Attribution):
-    def __init__(self, model: "CalledModel", background: Background) -> None:
-        self._model, self._features = model, len(model.features)
+class Coalitions(Estimate):
+    def __init__(self, model: "CalledModel", game: Game) -> None:
+        self._model, self._size = model, game.size
+        self._players = game.players[model.stages.sources]
         self.engine, self.unit = model.engine, model.task.unit
-        values, weights, self._seed = background()
+        (values, weights), self._seed = (game.background or game.sample(BACKGROUND_ROWS)).gather(), game.seed
         self._background, self._weights = model.stages.matrix(values), weights
-        self.background_rows, self.estimated = len(weights), self._features > MOST_ENUMERATED
+        self.background_rows, self.estimated = len(weights), self._size > MOST_ENUMERATED
         device = choose_device(model.only_device or "cpu")
         self.base_values = device.to_host(model.call(device.adopt(self._background.copy()), "auto")) @ self._weights
         self._orderings = max(2, math.ceil(LEAST_ORDERINGS / len(weights)))
-        coalitions = 2 * self._orderings * (self._features + 1) if self.estimated else 2**self._features
+        coalitions = 2 * self._orderings * (self._size + 1) if self.estimated else 2**self._size
         self.row_bytes = 40 * model.outputs * coalitions
-
-    def __call__(self, batch: Batch) -> Array:
-        return batch.shared(self, lambda: self._estimate(batch))[0]
-
-    def standard_errors(self, batch: Batch) -> Array:
-        return batch.shared(self, lambda: self._estimate(batch))[1]
 
     def _estimate(self, batch: Batch) -> Array:
         xp, matrix = batch.device.xp, self._model.stages.matrix(batch.values[:, : batch.rows])
-        totals = xp.zeros((2, self._model.outputs, batch.values.shape[1], self._features))
+        totals = xp.zeros((2, self._model.outputs, batch.values.shape[1], self._size))
         for at, weight in enumerate(self._weights.tolist()):
             values, variances = (self._sampled if self.estimated else self._enumerated)(batch, matrix, at)
             totals[0, :, : batch.rows] += weight * values
@@ -56,7 +52,7 @@ class Coalitions(Attribution):
         return xp.ascontiguousarray(totals.swapaxes(2, 3), dtype=np.float32)
 
     def _enumerated(self, batch: Batch, matrix: Array, at: int) -> tuple[Array, float]:
-        count = self._features
+        count = self._size
         known = (np.arange(2**count) >> np.arange(count)[:, None]) & 1 == 1
         chance = np.array([1 / (count * math.comb(count - 1, others)) for others in range(count)])
         shares = np.where(known, 1, -1) * chance[known.sum(axis=0) - known]
@@ -64,7 +60,7 @@ class Coalitions(Attribution):
         return (worth - worth[..., :1]) @ batch.device.adopt(shares.T), 0.0
 
     def _sampled(self, batch: Batch, matrix: Array, at: int) -> tuple[Array, Array]:
-        count, random = self._features, np.random.default_rng([self._seed, at])
+        count, random = self._size, np.random.default_rng([self._seed, at])
         places = random.permuted(np.tile(np.arange(count), (self._orderings, 1)), axis=1)
         places = np.stack([places, count - 1 - places])
         known = np.moveaxis(places, 2, 0)[..., None] < np.arange(count + 1)
@@ -74,9 +70,9 @@ class Coalitions(Attribution):
         return gains.mean(axis=2), gains.var(axis=2, ddof=1) / self._orderings
 
     def _worth(self, batch: Batch, matrix: Array, at: int, known: np.ndarray) -> Array:
-        """Shaped (outputs, rows, coalitions), for `known` shaped (features, coalitions)."""
+        """Shaped (outputs, rows, coalitions), for `known` shaped (players, coalitions)."""
         device, model = batch.device, self._model
-        mask, other = device.adopt(known[model.stages.sources, None]), device.adopt(self._background[:, at, None, None])
+        mask, other = device.adopt(known[self._players, None]), device.adopt(self._background[:, at, None, None])
         worth = device.xp.empty((model.outputs, batch.rows, known.shape[1]))
         for first in range(0, batch.rows, step := max(CALL_CELLS // mask.size, 1)):
             mixtures = device.xp.where(mask, matrix[:, first : first + step, None], other)

@@ -17,7 +17,9 @@ def load_file(path: Path, allow_pickle: bool) -> Any:
             return importlib.import_module(f"gpuxai.models.{library}").load_file(path, content)
         if content.startswith(b"\x80") or path.suffix.lower() in PICKLE_ENDINGS:
             return _unpickle(path, allow_pickle)
-        raise InputError("it is not a model of XGBoost (.json, .ubj), LightGBM (.txt) or CatBoost (.cbm, .json), or a pickle")
+        raise InputError(
+            "it is not a model of XGBoost (.json, .ubj), LightGBM (.txt) or CatBoost (.cbm, .json), or a pickle"
+        )
     except ModuleNotFoundError as error:
         problem = f"it needs the package {error.name}, which is not installed"
     except (OSError, InputError) as error:
@@ -34,7 +36,9 @@ def _library(content: bytes) -> str | None:
 
 def _unpickle(path: Path, allowed: bool) -> Any:
     if not allowed:
-        raise InputError("a pickle runs code when it is opened. If you trust it, pass --allow-pickle or allow_pickle=True")
+        raise InputError(
+            "a pickle runs code when it is opened. If you trust it, pass --allow-pickle or allow_pickle=True"
+        )
     import joblib
 
     try:

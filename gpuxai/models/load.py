@@ -24,7 +24,9 @@ def open_model(model: Any, allow_pickle: bool) -> Any:
     if isinstance(model, str | os.PathLike):
         model = load_file(Path(model), allow_pickle)
     if isinstance(model, type) or not (callable(model) or hasattr(model, "predict")):
-        raise InputError(f"The model must be a fitted model, a model file or a function of the rows, not {model!r:.60}.")
+        raise InputError(
+            f"The model must be a fitted model, a model file or a function of the rows, not {model!r:.60}."
+        )
     if _is_a(model, "sklearn.base", "BaseEstimator"):
         _check_fitted(model)
     if _is_a(model, "sklearn.model_selection._search", "BaseSearchCV") and hasattr(model, "best_estimator_"):

@@ -10,6 +10,7 @@ import numpy as np
 
 from gpuxai.data.batch import Batch
 from gpuxai.data.features import Feature
+from gpuxai.execution.reduction import Reduction
 from gpuxai.kernels.bins import Bins
 from gpuxai.kernels.device import Array
 from gpuxai.kernels.events import Grid
@@ -36,15 +37,46 @@ class Task:
 class GridResponses(Protocol):
     """Responses at every cell of some grids, laid end to end."""
 
-    def totals(self, batch: Batch) -> np.ndarray:
-        """Weighted sums over the rows, shaped (outputs, cells)."""
+    def moments(self, batch: Batch) -> np.ndarray:
+        """Over the rows, shaped (MOMENTS, outputs, cells)."""
 
-    def each_row(self, batch: Batch) -> np.ndarray:
-        """Shaped (outputs, cells, rows)."""
+    def each_row(self, batch: Batch) -> Array:
+        """Shaped (outputs, cells, padded rows)."""
 
 
-Background = Callable[[], tuple[np.ndarray, np.ndarray, int]]
-"""Gives the rows that SHAP compares with, if it needs any: their values (features, rows), their weights, and a seed."""
+class Background(Protocol):
+    """The rows that SHAP compares with."""
+
+    @property
+    def rows(self) -> int: ...
+
+    def reduce(self, reduction: Reduction) -> Any: ...
+
+    def gather(self) -> tuple[np.ndarray, np.ndarray]:
+        """Their values, shaped (features, rows), and their shares of the weight."""
+
+
+@dataclass(frozen=True)
+class Game:
+    """Which Shapley values are asked for."""
+
+    engine: str
+    players: np.ndarray
+    """Each feature's player, numbered from 0."""
+    sample: Callable[[int], Background]
+    """Some rows of X, for a model that needs a background and is given none."""
+    seed: int
+    background: Background | None = None
+    wanted_pairs: np.ndarray | None = None
+    """A mask, players by players, of the interactions to find."""
+
+    @property
+    def size(self) -> int:
+        return int(self.players.max()) + 1
+
+    @property
+    def grouped(self) -> bool:
+        return not np.array_equal(self.players, np.arange(len(self.players)))
 
 
 class Attribution(ABC):
@@ -61,11 +93,25 @@ class Attribution(ABC):
 
     @abstractmethod
     def __call__(self, batch: Batch) -> Array:
-        """Float32 values shaped (outputs, features + pairs, padded rows)."""
+        """Float32 values shaped (outputs, players + pairs, padded rows)."""
 
     def standard_errors(self, batch: Batch) -> Array:
         """Of the values, which are exact unless they are `estimated`."""
         return 0 * self(batch)
+
+
+class Estimate(Attribution):
+    """Values that are found together with their standard errors."""
+
+    @abstractmethod
+    def _estimate(self, batch: Batch) -> Array:
+        """Both, stacked."""
+
+    def __call__(self, batch: Batch) -> Array:
+        return batch.shared(self, lambda: self._estimate(batch))[0]
+
+    def standard_errors(self, batch: Batch) -> Array:
+        return batch.shared(self, lambda: self._estimate(batch))[1]
 
 
 class Model(ABC):
@@ -77,6 +123,7 @@ class Model(ABC):
     """If the model has them: values with the same code are the same to it, and its points are codes."""
     only_device: str | None = None
     takes_offset = False
+    shap_response: Response = "auto"
 
     def points(self, feature: int, values: np.ndarray) -> np.ndarray:
         """Values of a feature, in the form that `responses` and `on_grids` take."""
@@ -96,18 +143,22 @@ class Model(ABC):
         return "auto"
 
     @abstractmethod
-    def responses(self, batch: Batch, response: Response, features: Sequence[int], points: Array) -> Array:
-        """Each row's response with one feature replaced, shaped (outputs, points + 1, padded rows).
+    def responses(self, batch: Batch, response: Response, groups: Sequence[Sequence[int]], points: Array) -> Array:
+        """Each row's response with one group of features replaced: (outputs, groups × repeats + 1, padded rows).
 
-        Each feature has an equal share of `points` (points, padded rows). Last comes the row as it is.
+        `points` is shaped (the groups' members × repeats, padded rows). Last comes the row as it is.
         """
+
+    def predict(self, batch: Batch, response: Response) -> Array:
+        """Shaped (outputs, padded rows)."""
+        nothing = batch.device.empty((0, batch.values.shape[1]), np.int32)
+        return self.responses(batch, response, [], nothing)[:, 0]
 
     @abstractmethod
     def on_grids(self, grids: Sequence[Grid], response: Response) -> GridResponses: ...
 
     @abstractmethod
-    def attribution(self, engine: str, background: Background, wanted_pairs: np.ndarray | None = None) -> Attribution:
-        """With an (F, F) mask of pairs, their interactions too."""
+    def attribution(self, game: Game) -> Attribution: ...
 
     @abstractmethod
     def impurity(self) -> np.ndarray:

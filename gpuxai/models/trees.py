@@ -2,22 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from gpuxai.data.batch import Batch
 from gpuxai.data.features import Feature
 from gpuxai.errors import InputError
+from gpuxai.execution.reduction import Reduction, add, total_weight
 from gpuxai.kernels.bins import Bins
-from gpuxai.kernels.links import IDENTITY, Link
 from gpuxai.kernels.device import Array
 from gpuxai.kernels.events import Grid
 from gpuxai.kernels.forest import Forest
+from gpuxai.kernels.links import IDENTITY, Link
+from gpuxai.kernels.patterns_tables import Found, Paths, PatternCounter, PatternTables
 from gpuxai.kernels.softtree_tables import SoftTree
 from gpuxai.kernels.sweep_tables import GridSweep, Rows, Sweep
 from gpuxai.kernels.tour import Tour
-from gpuxai.models.model import Attribution, Background, GridResponses, Model, Response, Task
+from gpuxai.models.model import Attribution, Game, GridResponses, Model, Response, Task
 
 
 class NoTrees(Exception):
@@ -46,6 +48,7 @@ class Reading:
 
 class TreeModel(Model):
     engine = "gpuxai"
+    shap_response = "raw"
     bins: Bins
 
     def __init__(self, reading: Reading) -> None:
@@ -53,7 +56,7 @@ class TreeModel(Model):
         self.outputs, self.takes_offset = forest.outputs, reading.offset is not None
         self._replaced_intercept = forest.intercept * (reading.offset == "replaces the intercept")
         self._tour = Tour(forest)
-        self._sweep = Sweep(self._tour)
+        self._sweeps: dict[tuple[Any, ...], Sweep] = {(): Sweep(self._tour)}
         self.bins = self._tour.bins
         self._links = {"auto": reading.link, "raw": Link(IDENTITY)}
         self._impurity, self._xgboost_shap = reading.impurity, reading.xgboost_shap
@@ -70,18 +73,38 @@ class TreeModel(Model):
     def rows(self, batch: Batch) -> Rows:
         return Rows(batch.codes(self.bins), self.offsets(batch))
 
-    def responses(self, batch: Batch, response: Response, features: Sequence[int], points: Array) -> Array:
-        return self._sweep.at_points(batch.device, self._links[response], self.rows(batch), features, points)
+    def _sweep_for(self, groups: Sequence[Sequence[int]]) -> Sweep:
+        key = tuple(tuple(group) for group in groups if len(group) > 1)
+        if key not in self._sweeps:
+            players = np.arange(len(self.features))
+            for group in key:
+                players[list(group)] = group[0]
+            self._sweeps[key] = Sweep(Tour(self._tour.forest, players))
+        return self._sweeps[key]
+
+    def responses(self, batch: Batch, response: Response, groups: Sequence[Sequence[int]], points: Array) -> Array:
+        return self._sweep_for(groups).at_points(batch.device, self._links[response], self.rows(batch), groups, points)
 
     def on_grids(self, grids: Sequence[Grid], response: Response) -> GridResponses:
-        return _SweptGrids(self, GridSweep(self._sweep, grids, self._links[response]))
+        return _SweptGrids(self, GridSweep(self._sweeps[()], grids, self._links[response]))
 
-    def attribution(self, engine: str, background: Background, wanted_pairs: np.ndarray | None = None) -> Attribution:
-        if engine != "xgboost":
-            return _SoftTreeValues(self, SoftTree(self._tour, wanted_pairs))
-        if self._xgboost_shap is None:
-            raise InputError('engine="xgboost" explains bare XGBoost models only. Use "auto" for this one.')
-        return self._xgboost_shap(wanted_pairs)
+    def attribution(self, game: Game) -> Attribution:
+        if game.engine == "xgboost":
+            if self._xgboost_shap is None:
+                raise InputError('engine="xgboost" explains bare XGBoost models only. Use "auto" for this one.')
+            if game.background or game.grouped:
+                raise InputError('engine="xgboost" takes no background and no groups. Use "auto".')
+            return self._xgboost_shap(game.wanted_pairs)
+        tour = Tour(self._tour.forest, game.players) if game.grouped else self._tour
+        if not game.background:
+            return _TreeValues(self, SoftTree(tour, game.wanted_pairs), None)
+        paths = Paths(tour)
+        counter = PatternCounter(paths, game.background.rows)
+        counts, found, weight = game.background.reduce(_CountPatterns(self.bins, counter))
+        tables = PatternTables(
+            paths, counter.shares(counts, Found.merged(*found), total_weight(weight)), game.wanted_pairs
+        )
+        return _TreeValues(self, tables, game.background.rows)
 
     def impurity(self) -> np.ndarray:
         return self._impurity
@@ -92,19 +115,35 @@ class _SweptGrids:
     model: TreeModel
     sweep: GridSweep
 
-    def totals(self, batch: Batch) -> np.ndarray:
-        return self.sweep.totals(batch.device, self.model.rows(batch), batch.weights)
+    def moments(self, batch: Batch) -> np.ndarray:
+        return self.sweep.moments(batch.device, self.model.rows(batch), batch.weights, batch.weighted)
 
-    def each_row(self, batch: Batch) -> np.ndarray:
-        return self.sweep.each_row(batch.device, self.model.rows(batch), batch.weights)[..., : batch.rows]
+    def each_row(self, batch: Batch) -> Array:
+        return self.sweep.each_row(batch.device, self.model.rows(batch), batch.weights)
 
 
-class _SoftTreeValues(Attribution):
-    def __init__(self, model: TreeModel, soft_tree: SoftTree) -> None:
-        self._bins, self._soft_tree = model.bins, soft_tree
+class _CountPatterns(Reduction):
+    def __init__(self, bins: Bins, counter: PatternCounter) -> None:
+        self._bins, self._counter, self.row_bytes = bins, counter, counter.row_bytes
+
+    def step(self, batch: Batch) -> tuple[np.ndarray, list[Found], float]:
+        counts, found = self._counter(batch.device, batch.codes(self._bins), batch.weights, batch.rows)
+        return counts, [found], float(batch.weights.sum())
+
+    def merge(self, first: Any, second: Any) -> Any:
+        counts, found, weight = map(add, first, second)
+        # Sorting is put off until the new patterns outnumber the old, so that it costs no more than they do.
+        if sum(len(own.ends) for own in found[1:]) > len(found[0].ends):
+            found = [Found.merged(*found)]
+        return counts, found, weight
+
+
+class _TreeValues(Attribution):
+    def __init__(self, model: TreeModel, kernel: SoftTree | PatternTables, background_rows: int | None) -> None:
+        self._bins, self._kernel, self.background_rows = model.bins, kernel, background_rows
         self.engine, self.unit = model.engine, model.task.raw_unit
-        self.base_values, self.pairs = soft_tree.base_values, soft_tree.pairs
+        self.base_values, self.pairs = kernel.base_values, kernel.pairs
 
     def __call__(self, batch: Batch) -> Array:
-        values = self._soft_tree(batch.device, batch.codes(self._bins))
-        return values.reshape(len(self.base_values), self._soft_tree.cells, -1)
+        values = self._kernel(batch.device, batch.codes(self._bins))
+        return values.reshape(len(self.base_values), self._kernel.cells, -1)

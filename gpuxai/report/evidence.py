@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 
 from gpuxai.methods import interactions, shap
-from gpuxai.methods.ale import Ale, Edges, LocalEffects
+from gpuxai.methods.ale import Ale, LocalEffects
+from gpuxai.methods.ale_axes import Edges
 from gpuxai.methods.arguments import whole_number
 from gpuxai.methods.census import Census
-from gpuxai.methods.dependence import Axes, Dependence, IndividualCurves, PartialDependence
+from gpuxai.methods.dependence import Dependence, IndividualCurves, PartialDependence
+from gpuxai.methods.game import Question
+from gpuxai.methods.grids import Axes
 from gpuxai.methods.impurity import ImpurityImportance, impurity_importance
 from gpuxai.methods.interactions import InteractionSummary, Pair
 from gpuxai.methods.permutation import Permutation, PermutationImportance
 from gpuxai.methods.result import Effects, Result
-from gpuxai.methods.scorers import check_scorer
+from gpuxai.methods.scoring.catalog import check_scorer
 from gpuxai.methods.shap import ShapSummary
 from gpuxai.methods.study import Method, Study
 
@@ -60,9 +63,9 @@ def gather(study: Study, census: Census, scoring: str | None, n_repeats: int) ->
     if scoring is not None:
         check_scorer(scoring, study.model.task)
     features = study.layout.features
-    numeric = {at for at, feature in enumerate(features) if not feature.categorical}
+    everything = set(range(len(features)))
     axes, edges = Axes(study, GRID_RESOLUTION, PERCENTILES, None), Edges(study, ALE_BINS, None)
-    columns = census.distributions(axes.needs(set(range(len(features)))) + edges.needs(numeric))
+    columns = census.distributions(axes.needs(everything) + edges.needs(everything))
     curves = int(np.clip(CURVE_CELLS // (study.model.outputs * len(features) * GRID_RESOLUTION), 1, CURVES))
 
     methods: dict[str, Method] = {"dependence": Dependence(study, census, None, axes, "auto", curves)}
@@ -72,18 +75,15 @@ def gather(study: Study, census: Census, scoring: str | None, n_repeats: int) ->
         methods["permutation"] = Permutation(study, census, scoring, repeats)
     else:
         left_out["permutation"] = "it needs the true outcomes, and no target was given"
-    if numeric:
-        methods["ale"] = Ale(study, census, None, edges, "auto")
-    else:
-        left_out["ale"] = "no feature is numeric"
+    methods["ale"] = Ale(study, census, None, edges, "auto")
     if study.model.engine == "predict":
         left_out |= dict.fromkeys(["impurity", "interactions"], "this model is not read as trees")
         few = study.limited(PREDICT_SHAP_ROWS)
-        (results["shap"],) = few.explain([shap.Summary(few, "auto")])
+        (results["shap"],) = few.explain([shap.Summary(few, Question.of(study))])
     else:
-        methods["shap"] = shap.Summary(study, "auto")
+        methods["shap"] = shap.Summary(study, Question.of(study))
         few = study.limited(INTERACTION_ROWS)
-        (summary,) = few.explain([interactions.Summary(few, None, "auto")])
+        (summary,) = few.explain([interactions.Summary(few, Question.of_pairs(few, None))])
         pairs = _pair_dependence(study.limited(PAIR_ROWS), census, summary.strongest_pairs(PAIRS))
         results |= {"impurity": impurity_importance(study), "interactions": summary, "pair_dependence": pairs}
     results |= zip(methods, study.explain(list(methods.values())), strict=True)

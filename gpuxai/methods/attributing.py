@@ -1,0 +1,74 @@
+"""What the SHAP methods share: a batch's values, and the parts of them that a result keeps."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuxai.data.batch import Batch
+from gpuxai.kernels.device import Array
+from gpuxai.kernels.moments import magnitude_moments
+from gpuxai.methods.game import Question
+from gpuxai.methods.points import stack_rows
+from gpuxai.methods.result import drop_single_output
+from gpuxai.methods.study import Method, Study
+
+
+class Attributing(Method):
+    def __init__(self, study: Study, question: Question) -> None:
+        self.model, self.players, self.attribution = study.model, question.players, question.attribution
+        self.unit, self.engine = self.attribution.unit, self.attribution.engine
+        self.features, self.outputs = len(self.players.names), study.model.outputs
+        self.cells = self.outputs * (self.features + len(self.attribution.pairs))
+        self.row_bytes = max(12 * self.cells, self.attribution.row_bytes)
+
+    def values(self, batch: Batch) -> Array:
+        return batch.shared(self, lambda: self.attribution(batch))
+
+    def data(self, batch: Batch) -> Array:
+        """Each player's value. A group of several features has none."""
+        if not self.players.groups:
+            return batch.values
+        data = batch.values[np.array([members[0] for members in self.players.members])]
+        data[np.flatnonzero([len(members) > 1 for members in self.players.members])] = np.nan
+        return data
+
+    def base_values(self, batch: Batch, picked: np.ndarray | None = None) -> np.ndarray:
+        """Shaped (rows, outputs)."""
+        offsets = by_row(batch, self.model.offsets(batch), picked)
+        return self.attribution.base_values + (offsets if offsets.shape[1] else np.zeros((len(offsets), 1)))
+
+    def rows(self, batch: Batch, picked: np.ndarray | None = None) -> dict[str, list[np.ndarray]]:
+        """A state with what a result holds for each row, or for those picked."""
+        state = {
+            "values": [by_row(batch, self.values(batch), picked)],
+            "base_values": [self.base_values(batch, picked)],
+            "data": [by_row(batch, self.data(batch), picked)],
+        }
+        if self.attribution.estimated:
+            state["standard_errors"] = [by_row(batch, self.attribution.standard_errors(batch), picked)]
+        return state
+
+    def row_results(self, state: dict[str, list[np.ndarray]]) -> dict[str, Any]:
+        arrays = {name: drop_single_output(stack_rows(pieces)) for name, pieces in state.items() if name != "data"}
+        facts: dict[str, Any] = {"standard_errors": None, "background_rows": self.attribution.background_rows}
+        facts["groups"] = dict(self.players.groups)
+        return {**facts, **arrays, "data": stack_rows(state["data"])}
+
+    def cell_names(self) -> list[str]:
+        return [str(name) for name in self.players.names]
+
+    def written(self, batch: Batch) -> np.ndarray:
+        """The values of `cell_names`, shaped (outputs, cells, rows)."""
+        return batch.to_host(self.values(batch))
+
+
+def by_row(batch: Batch, array: Array, picked: np.ndarray | None = None) -> np.ndarray:
+    """A host copy with the axes reversed, so that the rows come first."""
+    rows = array[..., : batch.rows] if picked is None else array[..., batch.device.adopt(picked)]
+    return batch.device.to_host(batch.device.xp.ascontiguousarray(rows.T))
+
+
+def magnitudes(batch: Batch, values: Array) -> np.ndarray:
+    """The moments of |value| over the rows, shaped (MOMENTS, cells, outputs)."""
+    moments = magnitude_moments(batch.device, values.reshape(-1, values.shape[2]), batch.weights, batch.weighted)
+    return moments.reshape(-1, *values.shape[:2]).swapaxes(1, 2)

@@ -1,0 +1,52 @@
+"""Which SHAP values are asked for: of which players, against what, and by which engine."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuxai.methods.arguments import feature_pairs, one_of
+from gpuxai.methods.groups import Players, players_alone
+from gpuxai.methods.rows import Rows
+from gpuxai.methods.study import Study
+from gpuxai.models.conditional import Conditional
+from gpuxai.models.model import Attribution, Game
+
+
+@dataclass(frozen=True)
+class Question:
+    players: Players
+    attribution: Attribution
+    pairs: list[tuple[int, int]] | None = None
+    """Of interactions, if not all."""
+
+    @classmethod
+    def of(
+        cls,
+        study: Study,
+        players: Players | None = None,
+        background: Study | None = None,
+        conditional: bool = False,
+        engine: str = "auto",
+        wanted_pairs: np.ndarray | None = None,
+    ) -> "Question":
+        players = players or players_alone(study)
+        game = Game(
+            engine=one_of("engine", engine, ["auto", "gpuxai", "xgboost"]),
+            players=players.of_feature,
+            sample=lambda rows: Rows(study.limited(rows)),
+            seed=study.seed,
+            background=Rows(background) if background else None,
+            wanted_pairs=wanted_pairs,
+        )
+        return cls(players, Conditional(study.model, game) if conditional else study.model.attribution(game))
+
+    @classmethod
+    def of_pairs(cls, study: Study, pairs: Any, background: Study | None = None, engine: str = "auto") -> "Question":
+        chosen = None if pairs is None else feature_pairs(pairs, study.feature_names)
+        wanted = np.full((len(study.feature_names),) * 2, chosen is None)
+        for first, second in chosen or []:
+            # A main effect is what all of a feature's pairs leave.
+            wanted[first, slice(None) if first == second else second] = True
+        question = cls.of(study, None, background, False, engine, wanted | wanted.T)
+        return cls(question.players, question.attribution, chosen)

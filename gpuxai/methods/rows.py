@@ -1,0 +1,28 @@
+"""A study's rows, as the background that a model asks for."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuxai.execution.reduction import Reduction, joined, total_weight
+from gpuxai.methods.census import Gather
+from gpuxai.methods.study import Study, check_fits
+
+
+@dataclass(frozen=True)
+class Rows:
+    study: Study
+
+    @property
+    def rows(self) -> int:
+        return self.study.table.rows
+
+    def reduce(self, reduction: Reduction) -> Any:
+        return self.study.run(reduction).states[0]
+
+    def gather(self) -> tuple[np.ndarray, np.ndarray]:
+        check_fits(40 * self.rows * len(self.study.layout.features), "The background", "Use a smaller one.")
+        state = self.reduce(Gather())
+        weights = joined(state["weights"])[0]
+        return joined(state["values"]), weights / total_weight(weights.sum())

@@ -1,0 +1,1 @@
+"""Scorers, by scikit-learn's names, for many sets of predictions at once."""

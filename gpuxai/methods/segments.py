@@ -1,0 +1,105 @@
+"""A method for each segment of the rows, such as a product or a month, from one read of them all.
+
+Each segment is explained as if it were the whole table, so its shuffles stay inside it. Only grids
+and edges are those of all the rows, so that curves can be laid side by side.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import numpy as np
+
+from gpuxai.data.batch import Batch
+from gpuxai.execution.reduction import Reduction
+from gpuxai.methods.census import Census
+from gpuxai.methods.result import About, Result, renamed
+from gpuxai.methods.study import Method, Study
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Item = TypeVar("Item", bound=Result)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Segments(Result, Mapping[Hashable, Item], Generic[Item]):
+    """A mapping from each segment's label to its result. Rows without a label are under None."""
+
+    by: Hashable
+    _items: dict[Hashable, Item]
+
+    def __getitem__(self, label: Hashable) -> Item:
+        return self._items[label]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        frames = [item.to_frame() for item in self.values()]
+        frame = pd.concat(frames, ignore_index=True)
+        frame.insert(0, "segment", [label for label, own in zip(self, frames, strict=True) for _ in range(len(own))])
+        return frame
+
+    def plot(self, *, ax: Any = None, output: Hashable | None = None, max_features: int = 12) -> Any:
+        """The segments side by side: their importances in one axes, or their curves in a panel for each feature."""
+        from gpuxai.plots.segments import side_by_side
+
+        return side_by_side(self, ax, output, max_features)
+
+
+class EachSegment(Reduction):
+    def __init__(self, positions: list[np.ndarray], reductions: list[Any]) -> None:
+        self._positions, self.reductions = positions, reductions
+        self.row_bytes = max(reduction.row_bytes for reduction in reductions)
+
+    def step(self, batch: Batch) -> dict[int, Any]:
+        states = {}
+        for at, (positions, reduction) in enumerate(zip(self._positions, self.reductions, strict=True)):
+            if len(own := batch.among(positions)):
+                states[at] = reduction.step(batch.take(own, int(np.searchsorted(positions, batch.start))))
+        return states
+
+    def merge(self, first: dict[int, Any], second: dict[int, Any]) -> dict[int, Any]:
+        return (
+            first
+            | second
+            | {at: self.reductions[at].merge(first[at], second[at]) for at in first.keys() & second.keys()}
+        )
+
+
+def explain_segments(
+    study: Study,
+    census: Census,
+    by: Hashable,
+    segments: dict[Hashable, np.ndarray],
+    plan: Callable[[Study, Census], Method],
+    own_census: bool,
+) -> Any:
+    """`segments` has each one's positions. With `own_census`, a method is planned from its segment's counts."""
+    positions = list(segments.values())
+    studies = [replace(study, table=study.table.subset(own)) for own in positions]
+    censuses = [census] * len(studies)
+    if own_census:
+        totals = study.run(EachSegment(positions, [census.totaller()] * len(studies))).states[0]
+        censuses = [Census(own, totals[at]) for at, own in enumerate(studies)]
+    methods = [plan(*pair) for pair in zip(studies, censuses, strict=True)]
+    (states,), devices = study.run(EachSegment(positions, methods))
+    results = [
+        own.finished(method, states[at], devices) for at, (own, method) in enumerate(zip(studies, methods, strict=True))
+    ]
+
+    def together(items: list[Result]) -> Segments[Any]:
+        about: Any = {name: getattr(items[0], name) for name in About.__annotations__}
+        return Segments(
+            by=by, _items=dict(zip(segments, items, strict=True)), **renamed(about, n_rows=study.table.rows)
+        )
+
+    if isinstance(results[0], dict):
+        return {name: together([result[name] for result in results]) for name in results[0]}
+    return together(results)
