@@ -189,3 +189,71 @@ def sklearn_trees(model, X, outputs):
         return tree.feature[node], stump.apply(values) == 1, *covers, *(build(tree, nodes, child) for child in children)
 
     return [build(tree.tree_, tree.tree_.__getstate__()["nodes"], 0) for tree in estimators]
+
+
+def exact_permutation_importance(score, X):
+    """Every row is given every row's value."""
+    return [score(X) - np.mean([score(replaced(X, name, value)) for value in X[name]]) for name in X]
+
+
+def _steps(column, grid):
+    """For each step of an ALE grid, the rows that measure it."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return [np.asarray(column.isin(pair)) for pair in itertools.pairwise(grid)]
+    pairs = enumerate(itertools.pairwise(grid))
+    return [np.asarray((column <= high) & ((column > low) if at else (column >= low))) for at, (low, high) in pairs]
+
+
+def categorical_ale(predict, X, name, levels, weights):
+    effects = [np.zeros(predict(X[:1]).shape[1])]
+    for (low, high), own in zip(itertools.pairwise(levels), _steps(X[name], levels), strict=True):
+        changes = predict(replaced(X[own], name, high)) - predict(replaced(X[own], name, low))
+        effects.append(effects[-1] + (np.average(changes, axis=0, weights=weights[own]) if weights[own].any() else 0))
+    return (effects - np.average(effects, axis=0, weights=[weights[X[name] == level].sum() for level in levels])).T
+
+
+def pair_ale(predict, X, names, grids, weights):
+    """The effect (outputs, g1, g2), and the weight in each cell."""
+    steps = [_steps(X[name], grid) for name, grid in zip(names, grids, strict=True)]
+    mass = np.array([[weights[first & second].sum() for second in steps[1]] for first in steps[0]])
+    local = {}
+    for i, j in zip(*np.nonzero(mass), strict=True):
+        own = steps[0][i] & steps[1][j]
+        corners = individual_curves(predict, X[own], names, [grids[0][i : i + 2], grids[1][j : j + 2]])
+        local[i, j] = np.average(np.diff(np.diff(corners, axis=2), axis=3)[..., 0, 0], axis=1, weights=weights[own])
+    ticks = [
+        np.arange(len(g)) if X[name].dtype == "category" else np.asarray(g)
+        for name, g in zip(names, grids, strict=True)
+    ]
+    centers = [(own[1:] + own[:-1]) / 2 / np.ptp(own) for own in ticks]
+    surface = np.zeros((*map(len, grids), predict(X[:1]).shape[1]))
+    for i, j in np.ndindex(mass.shape):
+        distances = {(a, b): math.hypot(centers[0][i] - centers[0][a], centers[1][j] - centers[1][b]) for a, b in local}
+        nearest = [local[cell] for cell in local if distances[cell] <= min(distances.values()) + 1e-12]
+        surface[i + 1 :, j + 1 :] += np.mean(nearest, axis=0)
+    effect = surface.copy()
+    for own, target, masses in ((surface, effect, mass), (surface.swapaxes(0, 1), effect.swapaxes(0, 1), mass.T)):
+        for i in np.flatnonzero(masses.any(axis=1)):
+            change = own[i + 1] - own[i]
+            target[i + 1 :] -= np.average((change[1:] + change[:-1]) / 2, axis=0, weights=masses[i])
+    effect -= (
+        sum(mass[i, j] * effect[i : i + 2, j : j + 2].mean(axis=(0, 1)) for i, j in np.ndindex(mass.shape)) / mass.sum()
+    )
+    return np.moveaxis(effect, 2, 0), mass
+
+
+def h_squared(predict, X, pairs, weights):
+    """Pairwise (pairs, outputs) and overall (features, outputs)."""
+
+    def dependence(names):
+        mixed = pd.concat([X] * len(X), ignore_index=True)
+        for name in names:
+            mixed[name] = X[name].repeat(len(X)).reset_index(drop=True)
+        means = np.average(predict(mixed).reshape(len(X), len(X), -1), axis=1, weights=weights)
+        return means - np.average(means, axis=0, weights=weights)
+
+    def share(first, second):
+        whole = dependence([*first, *second])
+        return weights @ (whole - dependence(first) - dependence(second)) ** 2 / (weights @ whole**2)
+
+    return [share([a], [b]) for a, b in pairs], [share([name], X.columns.drop(name)) for name in X]

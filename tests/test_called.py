@@ -202,3 +202,32 @@ def test_a_model_that_takes_only_numpy_runs_on_the_cpu_and_says_so(emulated_gpu)
     assert Explainer(model, emulated_gpu.xp.asarray(X)).ale().device == "cpu"
     with pytest.raises(InputError, match="own predict refuses"):
         Explainer(model, X, device="cuda")
+
+
+def test_groups_backgrounds_and_second_order_methods_on_a_function():
+    X, y = records(30, 1)
+    predict, weights, explainer = column(scorecard), np.ones(30), Explainer(scorecard, X, y)
+    groups = {"money": ["income", "debt"]}
+    worth = oracles.interventional_worth(
+        predict, X, X[:4], None, [groups["money"], *([name] for name in X.columns[2:])]
+    )
+    assert_close(explainer.shap_values(X[:4], groups).values, oracles.shapley(worth, 5)[..., 0], 1e-6)
+
+    def score(rows):
+        return -np.mean((scorecard(rows) - y) ** 2)
+
+    exact = explainer.permutation_importance("neg_mean_squared_error", "exact").importances_mean
+    assert_close(exact, oracles.exact_permutation_importance(score, X), 1e-12)
+    shuffled = X.assign(
+        **X[groups["money"]].sort_values("income").iloc[shuffle_ranks(30, 5, 1)[0, 0]].reset_index(drop=True)
+    )
+    assert_close(
+        explainer.permutation_importance("neg_mean_squared_error", 1, groups).importances[0, 0],
+        score(X) - score(shuffled),
+        1e-12,
+    )
+    pair = explainer.ale([("income", "home")], 3)["income", "home"]
+    assert_close(pair.effect, oracles.pair_ale(predict, X, ["income", "home"], pair.grid_values, weights)[0], 1e-12)
+    statistic = explainer.h_statistic()
+    assert_close(statistic.overall, np.ravel(oracles.h_squared(predict, X, [], weights)[1]), 1e-12)
+    assert len(statistic.pairs) == 10 and explainer.monotonicity("loans")["loans"].share > 0

@@ -74,3 +74,22 @@ def test_the_demo_runs_from_a_built_wheel(tmp_path):
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     manifest = json.loads((tmp_path / "demo/manifest.json").read_text())
     assert "report.html" in manifest["files"] and "Interest_Rate" in (tmp_path / "demo/report.html").read_text()
+
+
+def test_shap_writes_every_row_with_its_kept_columns_and_reasons(arguments):
+    case = fitted("xgboost binary")
+    case.X.assign(id=[f"{at:05d}" for at in range(len(case.X))]).to_csv("rows.csv", index=False)
+    case.X[:60].to_parquet("approved.parquet")
+    shap = ["shap", *arguments[1:5], "--out", "values", "--keep", "id", "--background", "approved.parquet"]
+    values = case.explainer().shap_values(case.X[:60]).to_frame()
+    for adverse, pushes in (("paid", -values), ("defaulted", values)):
+        assert main([*shap, "--class-names", "paid", "defaulted", "--reasons", "4", "--adverse", adverse]) == 0
+        written = pd.read_parquet("values")
+        assert list(written["id"][:2]) == ["00000", "00001"] and written["reason_4"].isna().any()
+        assert_close(written.filter(like="shap_"), values, 1e-6)
+        for (_, row), (_, own) in zip(written.iterrows(), pushes.iterrows(), strict=True):
+            assert list(row[[f"reason_{rank}" for rank in range(1, 5)]].dropna()) == list(
+                own[own > 0].nlargest(4).index
+            )
+    assert main([*shap, "--reasons", "2"]) == main([*shap, "--reasons", "2", "--adverse", "late"]) == 2
+    assert main([*shap, "--keep", "name"]) == 2
