@@ -22,6 +22,7 @@ import xgboost
 from joblib import Parallel, delayed
 from sklearn import inspection
 from timing import median, print_header, print_row, timed
+from woodelf import WoodelfExplainer
 
 from gpuxai import Explainer
 
@@ -51,6 +52,22 @@ def shap_forest(model, X, y, device):
     explain = delayed(shap.TreeExplainer(model).shap_values)
     shares = np.array_split(np.arange(len(X)), os.cpu_count())
     return np.concatenate(Parallel(len(shares))(explain(X.iloc[share], check_additivity=False) for share in shares))
+
+
+def background_of(rows):
+    return models.rows("wide", rows, seed=2)[0]
+
+
+def our_background_values(explainer):
+    return explainer.shap_values(background_of(explainer.n_rows))
+
+
+def woodelf_background(model, X, y, device):
+    return WoodelfExplainer(model, background_of(len(X)), GPU=device == "cuda").shap_values(X, verbose=False)
+
+
+def woodelf_values(model, X, y, device):
+    return WoodelfExplainer(model, GPU=device == "cuda").shap_values(X, verbose=False)[..., None]
 
 
 def sklearn_permutation(model, X, y, device):
@@ -102,6 +119,10 @@ def same_values(explainer, theirs):
     close(np.atleast_3d(explainer.shap_values().values), theirs)
 
 
+def same_background_values(explainer, theirs):
+    close(our_background_values(explainer).values, theirs)
+
+
 def same_interactions(explainer, theirs):
     close(explainer.shap_interaction_summary().mean_abs, theirs)
 
@@ -115,6 +136,11 @@ RACES = [
     values_race("SHAP values", "credit", 500_000, peer_name="XGBoost", peer=native_values, peer_rows=15_000),
     values_race("SHAP values", "deep", 100_000, peer_name="XGBoost", peer=native_values, peer_rows=2000),
     values_race("SHAP values", "forest", 40_000, peer_name="shap", peer=shap_forest, peer_rows=400),
+    values_race("SHAP values", "wide", 500_000, peer_name="Woodelf", peer=woodelf_values, peer_rows=500_000),
+    Race(
+        "SHAP values against as many background rows", "wide", 500_000, our_background_values,
+        "Woodelf", woodelf_background, 500_000, same_background_values,
+    ),
     Race(
         "interaction summary", "credit", 200_000, Explainer.shap_interaction_summary,
         "XGBoost", native_interactions, 6000, same_interactions,
@@ -134,6 +160,8 @@ RACES = [
 def run(race: Race, device: str, repeats: int) -> None:
     model, (X, y) = models.model(race.model), models.rows(race.model, race.rows)
     few = X[: race.peer_rows], y[: race.peer_rows]
+    if race.peer is woodelf_background:
+        background_of(race.rows)  # made before the clock starts
     race.peer(model, X[:200], y[:200], device)
     theirs, their_seconds = timed(lambda: race.peer(model, *few, device), repeats)
     race.check(Explainer(model, *few, device=device), theirs)
@@ -156,7 +184,7 @@ if __name__ == "__main__":
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"], help="ours, and that of XGBoost's TreeSHAP")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
-    packages = ["xgboost", "scikit-learn", "shap", "PyALE"]
+    packages = ["xgboost", "scikit-learn", "shap", "PyALE", "woodelf-explainer"]
     print_header(packages, "work", "rows", "ours, µs a row", "peer and its rows", "µs a row", "ratio (range)")
     for race in RACES:
         if any(name in f"{race.name} {race.model}" for name in arguments.names or [""]):

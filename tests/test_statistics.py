@@ -9,7 +9,7 @@ from oracles import assert_close
 
 from gpuxai import Explainer
 
-TRIALS = 150
+TRIALS, SKEWED_TRIALS = 150, 600
 EDGES = {"a": [-9, -1, -0.3, 0.4, 1, 9], "kind": ["x", "z", "y"]}
 
 
@@ -50,7 +50,7 @@ def simulation():
         X, y, weights = draw(rows, seed)
         return Explainer(model, X, y, sample_weight=weights, random_state=seed, device="cpu")
 
-    return explainer(300_000, 1), [explainer(1000, seed) for seed in range(2, 2 + TRIALS)]
+    return explainer(300_000, 1), [explainer(1000, seed) for seed in range(2, 2 + SKEWED_TRIALS)]
 
 
 @pytest.mark.parametrize("name", ESTIMATES)
@@ -59,14 +59,15 @@ def test_intervals_cover_95_percent(name, simulation):
         return [np.concatenate(arrays) for arrays in zip(*ESTIMATES[name](explainer), strict=True)]
 
     population, samples = simulation
+    samples = samples[: SKEWED_TRIALS if "SHAP" in name else TRIALS]  # |SHAP| has long tails
     truth = found(population)[0]
     estimates, intervals = map(np.array, zip(*map(found, samples), strict=True))
     covered = (intervals[..., 0] < truth) & (truth < intervals[..., 1])
     print(f"{name}: {covered.mean():.3f}")
     # Three standard errors of a share, and of a standard deviation, from this many trials.
-    assert covered.mean() > 0.95 - 3 * np.sqrt(0.95 * 0.05 / TRIALS)
+    assert covered.mean() > 0.95 - 3 * np.sqrt(0.95 * 0.05 / len(samples))
     np.testing.assert_allclose(
-        np.diff(intervals).mean(axis=0)[:, 0] / 3.92, estimates.std(axis=0), rtol=3 / np.sqrt(2 * TRIALS)
+        np.diff(intervals).mean(axis=0)[:, 0] / 3.92, estimates.std(axis=0), rtol=3 / np.sqrt(2 * len(samples))
     )
 
 

@@ -193,7 +193,7 @@ class PatternTables:
             for ends in np.array_split(alike, min(len(alike), -(-len(alike) * size // WORKING_CELLS))):
                 own = np.concatenate([np.arange(bounds[end], bounds[end + 1]) for end in ends])
                 among, every = np.searchsorted(ends, found.ends[own]), np.arange(2 << above)
-                entries = 0
+                entries = np.zeros(1)
                 for side in range(2):
                     cells = paths.at_leaf(found.ends[own], found.patterns[own], side) * len(ends) + among
                     counts = np.bincount(cells, found.weights[own], len(ends) << length).reshape(-1, len(ends))

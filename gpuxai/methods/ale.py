@@ -9,7 +9,7 @@ Missing and special values stay off the grid. The effect of one is the effect at
 point, plus the mean change, over the rows that hold the value, from that point to the value.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -93,7 +93,7 @@ class Ale(Method):
 class MainEffects:
     """Of features whose axes have the same number of sides."""
 
-    def __init__(self, model: Model, response: Response, sets: list[tuple[int, ...]], axes: list[Axis]) -> None:
+    def __init__(self, model: Model, response: Response, sets: Sequence[tuple[int, ...]], axes: list[Axis]) -> None:
         self._model, self._response, self._sets, self._axes = model, response, sets, axes
         self._bins, self._sides = Bins([axis.cuts for axis in axes]), len(axes[0].slots)
         ends = [model.points(at, axis.ends.swapaxes(0, 1).ravel()) for (at,), axis in zip(sets, axes, strict=True)]

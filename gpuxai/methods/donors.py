@@ -39,14 +39,14 @@ class Shuffled:
                     )
         self._shuffles = Shuffles(self.counts, repeats, study.seed)
         self._direct = values is None and not grouped
-        members = [at for own in players.members for at in own]
+        in_order = [at for own in players.members for at in own]
         owners = np.repeat(np.arange(len(self.counts)), [len(own) for own in players.members])
         self._tables = Tables(
-            points=np.concatenate([points[at] for at in members]),
-            starts=starts_of([len(points[at]) for at in members])[:-1].repeat(repeats),
+            points=np.concatenate([points[at] for at in in_order]),
+            starts=starts_of([len(points[at]) for at in in_order])[:-1].repeat(repeats),
             shuffles=owners[:, None] * repeats + np.arange(repeats),
         )
-        self.row_bytes = len(members) * repeats * (32 + 8 * study.model.outputs)
+        self.row_bytes = len(in_order) * repeats * (32 + 8 * study.model.outputs)
 
     def codes(self, batch: Batch, features: list[int]) -> Array:
         return batch.codes(self._bins)[np.array(features)]

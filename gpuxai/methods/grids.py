@@ -34,7 +34,9 @@ class Axes:
         if shares.shape != (2,) or shares.dtype.kind not in "iuf" or not 0 <= shares[0] < shares[1] <= 1:
             raise InputError(f"percentiles must be two ascending numbers from 0 to 1, not {percentiles!r}.")
         self._by_rank = one_of("grid", spacing, ["uniform", "quantile"]) == "quantile"
-        self._shares = np.linspace(*shares, self._resolution) if self._by_rank else np.array([*shares, 0, 1])
+        self._shares = (
+            np.linspace(shares[0], shares[1], self._resolution) if self._by_rank else np.array([*shares, 0, 1])
+        )
 
     def is_custom(self, feature: int) -> bool:
         return feature in self._custom

@@ -150,7 +150,7 @@ class Interacting(Attributing):
     def __init__(self, study: Study, question: Question) -> None:
         super().__init__(study, question)
         names = study.feature_names
-        self.pairs = question.pairs and [(names[first], names[second]) for first, second in question.pairs]
+        self.pairs = [(names[first], names[second]) for first, second in question.pairs or []] or None
         self.asked = _cells(names, self.pairs)
         first, second = self.attribution.pairs.T
         self.places = np.full((self.features,) * 2, self.features + len(first))
