@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
+from matplotlib.collections import FillBetweenPolyCollection
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from sklearn.tree import DecisionTreeRegressor
@@ -56,6 +57,25 @@ def marked(ax, marker):
     return [line for line in ax.lines if line.get_marker() == marker]
 
 
+def key(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def widths(ax):
+    return [bar.get_width() for bar in ax.patches]
+
+
+def spans(lines, axis):
+    return np.array(lines.get_segments())[..., axis]
+
+
+def bands(ax):
+    """Of each band, its least and greatest height at each place."""
+    own = [band for band in ax.collections if isinstance(band, FillBetweenPolyCollection)]
+    corners = [pd.DataFrame(np.concatenate([path.vertices for path in band.get_paths()])) for band in own]
+    return [frame.groupby(0)[1].agg(["min", "max"]).to_numpy() for frame in corners]
+
+
 def test_impurity_bars_are_the_greatest_importances_from_the_top(credit, ax):
     result = credit.impurity_importance()
     assert result.plot(ax=ax, max_features=3) is ax
@@ -79,7 +99,11 @@ def test_shap_bars_stack_the_classes(credit, ax):
     result.plot_importance(ax=ax)
     order = [FEATURES.index(name) for name in ticks(ax.yaxis)]
     np.testing.assert_allclose([bar.get_width() for bar in ax.patches], result.mean_abs[order].T.ravel())
-    assert [text.get_text() for text in ax.get_legend().get_texts()] == list(CLASSES)
+    assert key(ax) == list(CLASSES)
+    starts = np.reshape([bar.get_x() for bar in ax.patches], (3, -1)).T
+    np.testing.assert_allclose(
+        spans(ax.collections[0], 0) - starts.reshape(-1, 1), result.interval[order].reshape(-1, 2)
+    )
 
 
 @pytest.mark.parametrize("method", ["shap_values", "shap_summary"])
@@ -155,6 +179,7 @@ def test_partial_dependence_has_a_line_for_each_class_and_missing_beside_it(cred
     np.testing.assert_array_equal([line.get_ydata() for line in marked(ax, "")], result.average)
     np.testing.assert_array_equal([line.get_ydata()[0] for line in marked(ax, "D")], result.missing)
     assert marked(ax, "D")[0].get_xdata()[0] > result.grid_values[0][-1] and ticks(ax.xaxis)[-1] == "missing"
+    np.testing.assert_array_equal(bands(ax), result.interval)
     assert ax.get_xlabel() == HISTORY and "probability" in ax.get_ylabel()
 
 
@@ -163,6 +188,7 @@ def test_partial_dependence_of_a_category_is_by_label(credit, ax):
     result.plot(ax=ax, output="Good")
     assert ticks(ax.xaxis) == list(result.grid_values[0]) and "log-odds of Good" in ax.get_ylabel()
     np.testing.assert_array_equal(ax.lines[0].get_ydata(), result.average[GOOD])
+    np.testing.assert_array_equal(spans(ax.collections[0], 1), result.interval[GOOD])
 
 
 @pytest.mark.parametrize(
@@ -196,9 +222,115 @@ def test_ale_stops_before_an_outlier_and_has_a_rug(ax):
     assert ax.get_xlim()[1] < 35 and len(marked(ax, ">")) == 1 and "clipped: values reach 5789" in texts(ax)
 
 
+def test_centred_ice_has_no_band(credit):
+    for centered, ax in zip((False, True), row_of_axes(2), strict=True):
+        credit.ice(DEBT, n_curves=5, centered=centered)[DEBT].plot(ax=ax)
+        assert len(bands(ax)) == (not centered)
+
+
+def test_ale_of_a_category_keeps_the_order_of_similarity_and_shows_the_counts(ax):
+    size = np.repeat([0, 1, 2], [40, 80, 20])
+    X = pd.DataFrame({"kind": pd.Categorical(np.array(["b", "c", "a"])[size]), "size": size + np.arange(140) % 7 / 4})
+    result = explain(X, np.arange(140) % 3 < size).ale("kind")["kind"]
+    result.plot(ax=ax)
+    intervals, counts = ax.collections
+    assert ticks(ax.xaxis) == ["a", "c", "b"]
+    np.testing.assert_array_equal(marked(ax, "o")[0].get_ydata(), result.effect[0])
+    np.testing.assert_array_equal(spans(intervals, 1), result.interval[0])
+    np.testing.assert_allclose(spans(counts, 1)[:, 1] / spans(counts, 1).max(), [0.25, 1, 0.5])
+
+
+@pytest.mark.parametrize("pair", [("x", "kind"), ("kind", "x")])
+def test_the_map_of_ale_hatches_the_cells_without_rows(ax, pair):
+    x = np.arange(90.0)
+    X = pd.DataFrame({"x": x, "kind": pd.Categorical.from_codes((x // 30).astype(int), list("abc"), ordered=True)})
+    explain(X, x % 20 < 10).ale([pair], edges={"x": [0, 29, 59, 89]})[pair].plot(ax=ax)
+    boxes = {tuple(path.get_extents().extents) for path in ax.collections[1].get_paths()}
+    assert boxes == {(0, 1, 29, 2), (59, 0, 89, 1)} and "hatched: no rows" in texts(ax)
+
+
+def test_a_group_is_not_drawn_as_missing_and_is_no_axis_or_colour(credit, ax):
+    result = credit.shap_summary(groups={"rest": [DEBT, HISTORY, "Age", PAYS, "Housing"], "rate": [RATE]})
+    result.plot(ax=ax)
+    assert set(ticks(ax.yaxis)) == {"rest", "rate"} and key(ax) == ["high", "middle", "low", "group"]
+    (group,) = [own for own in ax.collections if round(own.get_offsets()[0, 1]) == ticks(ax.yaxis).index("rest")]
+    assert (group.get_facecolors() == matplotlib.colors.to_rgba(ax.get_legend().legend_handles[3].get_color())).all()
+    assert result.partners[1, -1] == 0 and result.plot_dependence("rate", ax=row_of_axes(1)).get_legend() is None
+    for feature, color in (("rest", None), ("rate", "rest")):
+        with pytest.raises(gpuxai.InputError, match="'rest' is a group"):
+            result.plot_dependence(feature, color=color, ax=ax)
+
+
+def test_h_bars_stand_side_by_side_for_pairs_and_for_features(credit):
+    result = credit.h_statistic([(RATE, "Housing"), (DEBT, PAYS)], response="raw", max_rows=60)
+    pairs, overall = result.plot(ax=row_of_axes(2), max_features=4)
+    assert ticks(pairs.yaxis) == [f"{DEBT} × {PAYS}", f"{RATE} × Housing"] and key(overall) == list(CLASSES)
+    np.testing.assert_allclose(widths(pairs), result.pairwise[::-1].T.ravel())
+    order = [FEATURES.index(name) for name in ticks(overall.yaxis)]
+    np.testing.assert_allclose(widths(overall), result.overall[order].T.ravel())
+    assert "4 of 6 features" in texts(overall)
+
+
+def test_monotonicity_shows_where_rows_break_the_direction(ax):
+    X = np.indices((4, 4)).reshape(2, -1).T.astype(float)
+    dipping = X[:, 0] - 1.5 * (X[:, 0] >= 2) * (X[:, 1] == 0)
+    gpuxai.Explainer(DecisionTreeRegressor().fit(X, dipping), X).monotonicity([0], {0: "increasing"}).plot(ax=ax)
+    shares, edges, _ = ax.patches[0].get_data()
+    assert shares.tolist() == [0, 25, 0] and edges.tolist() == [0, 1, 2, 3]
+    assert "increasing as stated:\n25% of rows break it, by up to 0.5" in texts(ax)
+
+
+def test_monotonicity_has_stairs_for_each_class_and_names_ordered_levels(ax):
+    grade = np.arange(90) % 3
+    X = pd.DataFrame({"grade": pd.Categorical.from_codes(grade, ["low", "mid", "high"], ordered=True)})
+    result = explain(X, grade).monotonicity()["grade"]
+    result.plot(ax=ax)
+    np.testing.assert_allclose([stairs.get_data().values for stairs in ax.patches], 100 * result.step_share)
+    assert ticks(ax.xaxis) == ["low", "mid", "high"] and key(ax) == result.output_names and result.share[1] == 1
+
+
+def test_segments_importances_have_a_bar_and_an_interval_each(credit):
+    permutation, shap = credit.permutation_importance(n_repeats=1, by="Housing"), credit.shap_summary(by="Housing")
+    cases = [
+        (permutation, None, lambda item: (item.importances_mean, item.interval)),
+        (shap, "Good", lambda item: (item.mean_abs[:, GOOD], item.interval[:, GOOD])),
+        (shap, None, lambda item: (item.mean_abs.sum(axis=1), None)),
+    ]
+    for result, output, numbers in cases:
+        ax = result.plot(ax=row_of_axes(1), output=output, max_features=4)
+        order = [FEATURES.index(name) for name in ticks(ax.yaxis)]
+        means, intervals = zip(*map(numbers, result.values()), strict=True)
+        assert key(ax) == list(result) and len(order) == 4 and len(ax.collections) == (intervals[0] is not None)
+        np.testing.assert_allclose(widths(ax), np.array(means)[:, order].ravel())
+        for drawn in ax.collections:
+            np.testing.assert_allclose(spans(drawn, 0), np.stack(intervals, axis=1)[order].reshape(-1, 2))
+
+
+def test_segments_curves_have_a_line_each_in_the_colours_of_the_key(credit):
+    result = credit.partial_dependence(["Housing", DEBT, PAYS], by=np.arange(8000) % 15)
+    debt, pays = result.plot(ax=row_of_axes(2), output="Good", max_features=2)
+    for ax, name, marker in ((debt, DEBT, ""), (pays, PAYS, "o")):
+        lines = marked(ax, marker)
+        np.testing.assert_array_equal(
+            [line.get_ydata() for line in lines], [item[name].average[GOOD] for item in result.values()]
+        )
+        assert len({line.get_color() for line in lines}) == 15 and "2 of 3 features" in texts(ax)
+        for label, handle in zip(key(ax), ax.get_legend().legend_handles, strict=True):
+            assert handle.get_color() == lines[int(label)].get_color()
+
+
+def test_a_segments_ale_stops_where_its_rows_do(ax):
+    x = np.arange(100.0)
+    explain(pd.DataFrame({"x": x}), x % 40 < 20).ale(edges={"x": [0, 25, 49, 75, 99]}, by=x >= 50).plot(ax=ax)
+    drawn = [line.get_xdata()[~np.isnan(line.get_ydata())].tolist() for line in marked(ax, "o")]
+    assert drawn == [[0, 25, 49], [49, 75, 99]]
+
+
 def test_bad_arguments_are_named(credit, ax):
     with pytest.raises(gpuxai.InputError, match="one feature or two"):
         credit.partial_dependence([(RATE, DEBT, PAYS)], grid_resolution=3).plot(ax=ax)
+    with pytest.raises(gpuxai.InputError, match="one segment at a time"):
+        credit.ale([(RATE, DEBT)], bins=3, by="Housing").plot(ax=ax)
     with pytest.raises(gpuxai.InputError, match="needs 2 Matplotlib axes"):
         credit.ale([RATE, DEBT]).plot(ax=ax)
     with pytest.raises(gpuxai.InputError, match="max_features"):
@@ -211,7 +343,7 @@ def test_without_axes_a_pyplot_figure_is_made_and_no_style_changes(credit):
     pyplot.switch_backend("agg")
     before = dict(matplotlib.rcParams)
     axes = credit.ale().plot(output="Bad")
-    assert [own.get_xlabel() for own in axes] == [RATE, DEBT, HISTORY, "Age"] and axes[0].figure is pyplot.gcf()
+    assert [own.get_xlabel() for own in axes] == FEATURES and axes[0].figure is pyplot.gcf()
     pyplot.close(axes[0].figure)
     assert dict(matplotlib.rcParams) == before
 
@@ -221,12 +353,16 @@ def draw_everything(explainer):
     first, last = explainer.feature_names[0], explainer.feature_names[-1]
     summary, interactions = explainer.shap_summary(), explainer.shap_interaction_summary()
     curves = [explainer.ice(), explainer.ale(), explainer.partial_dependence([last, (first, last)])]
+    curves += [explainer.ale([(first, last)]), explainer.monotonicity()]
     plots = [result.plot for result in (explainer.impurity_importance(), explainer.permutation_importance())]
     plots += [summary.plot, summary.plot_importance, interactions.plot]
     plots += [curve.plot for effects in curves for curve in effects.values()]
     plots += [lambda ax, name=name: summary.plot_dependence(name, ax=ax, color=last) for name in summary.feature_names]
     plots += [lambda ax: interactions.plot_pair(first, last, ax=ax)]
+    halves = np.array([r"$\odd$", "_even"])[np.arange(explainer.n_rows) % 2]
+    plots += [explainer.shap_summary(by=halves).plot, lambda ax: explainer.ale(last, by=halves).plot(ax=ax)[0]]
     drawn = [plot(ax=Figure(dpi=30).add_subplot()) for plot in plots]
+    drawn.append(explainer.h_statistic().plot(ax=row_of_axes(2))[0])
     drawn.append(interactions.plot_grid(ax=row_of_axes(2), max_features=2)[0])
     for ax in drawn:
         ax.figure.draw_without_rendering()

@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba, to_rgba_array
 
 from gpuxai.methods.points import WithRows
-from gpuxai.plots.colors import GREY, RARE, UNORDERED, ramp, series_colors
+from gpuxai.methods.shap import ShapRows
+from gpuxai.plots.colors import GREY, GROUP, RARE, UNORDERED, ramp, series_colors
 from gpuxai.plots.frame import legend, swatch
 from gpuxai.plots.scales import Span
 from gpuxai.plots.text import level_label, number
@@ -42,6 +43,11 @@ def sample_note(result: WithRows, drawn: int, with_extremes: bool) -> str:
     return f"a sample of {drawn:,} of {result.n_rows:,} rows" + ", with the extremes" * with_extremes
 
 
+def is_group(result: WithRows, feature: int) -> bool:
+    """A group has no one value, so its `data` is NaN, though nothing is missing."""
+    return isinstance(result, ShapRows) and len(result.groups.get(result.feature_names[feature], ())) > 1
+
+
 def is_ordinary(result: WithRows, feature: int, data: np.ndarray) -> np.ndarray:
     return ~np.isnan(data) & ~np.isin(data, result.special_values[feature])
 
@@ -59,7 +65,9 @@ def draw_dots(ax: Axes, x: np.ndarray, y: np.ndarray, colors: np.ndarray, spans:
 def rank_colors(result: WithRows, feature: int, data: np.ndarray) -> np.ndarray:
     """By rank, so that outliers do not give every other row one colour. Categories have no order to show."""
     colors, ordinary = np.tile(to_rgba(GREY), (len(data), 1)), is_ordinary(result, feature, data)
-    if result.levels[feature]:
+    if is_group(result, feature):
+        colors[:] = to_rgba(GROUP)
+    elif result.levels[feature]:
         colors[ordinary] = to_rgba(UNORDERED)
     elif ordinary.any():
         _, places, counts = np.unique(data[ordinary], return_inverse=True, return_counts=True)
@@ -72,7 +80,10 @@ def rank_legend(ax: Axes, result: WithRows, features: np.ndarray, rows: np.ndarr
     entries = [(swatch(ramp(share)), name) for share, name in ((1, "high"), (0.5, "middle"), (0, "low"))]
     if any(result.levels[at] for at in features):
         entries.append((swatch(UNORDERED), "category"))
-    if not all(is_ordinary(result, at, result.data[rows, at]).all() for at in features):
+    alone = [at for at in features if not is_group(result, at)]
+    if len(alone) < len(features):
+        entries.append((swatch(GROUP), "group"))
+    if not all(is_ordinary(result, at, result.data[rows, at]).all() for at in alone):
         entries.append((swatch(GREY), _apart_name(result, features)))
     legend(ax, entries, "feature's value")
 

@@ -11,11 +11,12 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from gpuxai.errors import InputError
 from gpuxai.methods.arguments import whole_number
-from gpuxai.plots.colors import FAINT, GREY, MUTED, strongest
+from gpuxai.plots.colors import FAINT, GREY, MUTED, sequence_colors, strongest
 from gpuxai.plots.text import label_axis, label_ticks, literal, number, shortened_apart, wrapped
 
 PANEL = (6.0, 4.0)
 KEY_INCHES = 1.1
+MOST_ENTRIES = 12
 
 
 def axes_for(ax: Any, size: tuple[float, float] = PANEL) -> Axes:
@@ -49,9 +50,15 @@ def list_size(rows: int, row_inches: float = 0.28) -> tuple[float, float]:
     return 8.0, 1.3 + row_inches * rows
 
 
-def name_rows(ax: Axes, names: Sequence[object]) -> None:
-    """A row for each name, the first on top."""
-    label_ticks(ax.yaxis, range(len(names)), shortened_apart(names))
+def name_rows(ax: Axes, names: Sequence[Any]) -> None:
+    """A row for each name, the first on top. A pair of names is a tuple."""
+    if all(isinstance(name, tuple) and len(name) == 2 for name in names):
+        members = list(dict.fromkeys(member for name in names for member in name))
+        short = dict(zip(members, shortened_apart(members, 22), strict=True))
+        labels = [f"{short[first]} × {short[second]}" for first, second in names]
+    else:
+        labels = shortened_apart(names)
+    label_ticks(ax.yaxis, range(len(names)), labels)
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
@@ -99,6 +106,20 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, object]], title: object = "") 
         text.set(text=label, **literal(label))
     key.set_title(wrapped(title, 14, 3))
     key.get_title().set(color=MUTED, **literal(str(title)))
+
+
+def series_legend(ax: Axes, colors: dict[int, str], names: Sequence[object]) -> None:
+    """For lines coloured by `series_colors`."""
+    entries = [(swatch(color, linestyle="-"), names[at]) for at, color in colors.items()]
+    others = len(names) - len(colors)
+    legend(ax, entries + [(swatch(GREY, linestyle="-"), f"{others} others")] * (others > 0))
+
+
+def sequence_legend(ax: Axes, names: Sequence[object], title: object = "") -> None:
+    """For `sequence_colors`. Of a long sequence it names some, evenly spaced, and the ramp places the rest."""
+    named = np.linspace(0, len(names) - 1, min(len(names), MOST_ENTRIES)).round().astype(int)
+    colors = sequence_colors(len(names))
+    legend(ax, [(swatch(colors[at], "s"), names[at]) for at in named], title)
 
 
 def color_bar(ax: Axes, colored: ScalarMappable, label: str) -> None:

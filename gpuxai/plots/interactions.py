@@ -1,4 +1,4 @@
-"""SHAP interaction values: the matrix, the grid of beeswarms, and one pair."""
+"""Interactions: the matrix of SHAP's, its grid of beeswarms, one pair, and Friedman's H²."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -7,10 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
+from gpuxai.methods.arguments import whole_number
+from gpuxai.methods.friedman import HStatistic
 from gpuxai.methods.interactions import InteractionRows
-from gpuxai.plots.colors import FAINT, INK
+from gpuxai.plots.colors import FAINT, INK, MUTED
 from gpuxai.plots.dots import rank_colors, rank_legend, sample_note, thinned
-from gpuxai.plots.frame import axes_for, color_bar, name_rows, number_ticks, panel_axes, top_features
+from gpuxai.plots.frame import axes_for, color_bar, name_rows, number_ticks, panel_axes, sequence_legend, top_features
+from gpuxai.plots.importance import grouped_bars, grouped_size
 from gpuxai.plots.scales import clipped_note
 from gpuxai.plots.scatter import scatter
 from gpuxai.plots.swarm import Swarm, draw_swarms, swarm_span
@@ -99,6 +102,24 @@ def pair(result: InteractionRows, first: Hashable, second: Hashable, ax: Any, ou
     ax, label = axes_for(ax), f"SHAP {'main effect' if own == other else 'interaction value'}"
     scatter(ax, result, own, values, None if own == other else other, f"{label}\n({output_unit(result, at)})")
     return ax
+
+
+def h_bars(result: HStatistic, ax: Any, max_features: int) -> np.ndarray:
+    """H² is a share, and does not add up over outputs, so their bars stand side by side."""
+    names, outputs = result.feature_names, len(result.output_names)
+    overall = result.overall.reshape(len(names), outputs)
+    rows = min(max(len(names), len(result.pairs)), whole_number("max_features", max_features, 1))
+    axes = panel_axes(ax, 2, 2, (6.5, grouped_size(rows, outputs)[1]))
+    if result.pairs:
+        pairwise = result.pairwise.reshape(len(result.pairs), outputs)
+        grouped_bars(result.pairs, pairwise, None, axes[0], max_features, f"{result.unit},\nof each pair", "pairs")
+    else:
+        axes[0].set_axis_off()
+        axes[0].text(0.5, 0.5, "no pairs to draw", ha="center", color=MUTED, transform=axes[0].transAxes)
+    grouped_bars(names, overall, None, axes[1], max_features, f"{result.unit},\nof each feature with all others")
+    if outputs > 1:
+        sequence_legend(axes[1], result.output_names)
+    return axes
 
 
 def _most_interacting(strengths: np.ndarray, max_features: int) -> np.ndarray:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from gpuxai.errors import InputError
 from gpuxai.methods.shap import ShapRows, ShapSummary
 from gpuxai.plots.colors import INK
-from gpuxai.plots.dots import rank_colors, rank_legend, sample_note, thinned
+from gpuxai.plots.dots import is_group, rank_colors, rank_legend, sample_note, thinned
 from gpuxai.plots.frame import axes_for, list_size, measure_axis, name_rows, top_features
 from gpuxai.plots.scales import Span, clipped_note
 from gpuxai.plots.scatter import Extremes, scatter
@@ -49,8 +50,13 @@ def beeswarm(result: ShapRows, ax: Any, output: Hashable | None, max_features: i
 def dependence(result: ShapRows, feature: Hashable, ax: Any, output: Hashable | None, color: Hashable | None) -> Axes:
     own, at = result.feature_index(feature), result.output_index(output)
     partner = None if color is None else result.feature_index(color)
-    if color is None and isinstance(result, ShapSummary) and result.partners[own, at] >= 0:
-        partner = int(result.partners[own, at])
+    for asked in (own, partner):
+        if asked is not None and is_group(result, asked):
+            name = result.feature_names[asked]
+            raise InputError(f"{name!r} is a group, which has no one value to place or colour by. Use plot_beeswarm.")
+    if color is None and isinstance(result, ShapSummary):
+        strongest = int(result.partners[own, at])
+        partner = None if strongest < 0 or is_group(result, strongest) else strongest
     ax, label = axes_for(ax), f"SHAP value\n({output_unit(result, at)})"
     scatter(ax, result, own, np.atleast_3d(result.values)[:, own, at], partner, label, _extremes(result, own, at))
     return ax
