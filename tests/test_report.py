@@ -98,6 +98,8 @@ def test_tables_hold_the_numbers_of_the_api(credit, folder):
         numbers = list(expected.select_dtypes("number"))
         # Batches may be cut differently, so sums come in another order.
         np.testing.assert_allclose(written[numbers], expected[numbers], atol=1e-6)
+    for name in ("permutation_importance", "shap_importance", "partial_dependence", "ale"):
+        assert {"low", "high"} < set(pd.read_csv(folder / f"tables/{name}.csv"))
     facts = pd.read_csv(folder / "tables/summary.csv", index_col="fact")["value"]
     assert float(facts["baseline neg_log_loss"]) == pytest.approx(permutation.baseline_score)
     missing = pd.read_csv(folder / "tables/features.csv")["missing"]
@@ -145,7 +147,8 @@ def test_a_shared_panel_keeps_nothing_of_the_plots_before(credit):
     long = pd.DataFrame({"kind": pd.Categorical([f"a long label {at}" for at in range(4)] * 20)})
     slanted = gpuxai.Explainer(fit(long, np.arange(80) % 2), long).ice()["kind"].plot
     summary, easel = credit.shap_summary(), Easel()
-    plots = [slanted, credit.ale()[FEATURES[1]].plot, lambda ax: summary.plot_dependence(FEATURES[3], ax=ax)]
+    plots = [slanted, *(curve.plot for curve in credit.ale(FEATURES[1:3]).values())]
+    plots.append(lambda ax: summary.plot_dependence(FEATURES[3], ax=ax))
     with report_style():
         for plot in [*plots, credit.ice(FEATURES[0])[FEATURES[0]].plot]:
             assert easel.picture(plot, "") == Easel().picture(plot, "", PANEL)
@@ -166,11 +169,12 @@ def test_names_stay_text_and_the_users_style_is_kept(tmp_path):
     assert {"'=1+1", "'@cmd", "'+x", "'-y", "-1", "-50.0", names[1]} < cells
 
 
-def test_without_a_target_or_a_numeric_feature_those_parts_are_left_out(tiny, tmp_path):
+def test_without_a_target_permutation_is_left_out_and_a_category_has_its_ale(tiny, tmp_path):
     X = pd.DataFrame({"kind": pd.Categorical(["a", "b"] * 20)})
     text = Page(gpuxai.Explainer(fit(X, [0, 1] * 20), X).report(tmp_path)).text
-    assert "Permutation importance is left out" in text and "ALE is left out" in text
-    assert "No two features interact" in text and set(manifest(tmp_path)["left_out"]) == {"permutation", "ale"}
+    assert "Permutation importance is left out" in text and "ALE of kind" in text
+    assert "No two features interact" in text and set(manifest(tmp_path)["left_out"]) == {"permutation"}
+    assert pd.read_csv(tmp_path / "tables/ale.csv")[["value", "count"]].to_numpy().tolist() == [["a", 20], ["b", 20]]
 
 
 def test_a_model_that_is_not_trees_has_no_mdi_or_interactions(tiny, tmp_path, monkeypatch):

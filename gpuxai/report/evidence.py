@@ -42,7 +42,7 @@ class Evidence:
     permutation: PermutationImportance | None = None
     shap: ShapSummary
     dependence: Effects[IndividualCurves]
-    ale: Effects[LocalEffects] | None = None
+    ale: Effects[LocalEffects]
     interactions: InteractionSummary | None = None
     pair_dependence: Effects[PartialDependence] | None = None
 

@@ -21,7 +21,6 @@ BARS, SWARMS, MATRIX_SIDE, GRID_SIDE, MOST_TABLE_ROWS = 20, 12, 10, 4, 50
 TITLES = {
     "impurity": "MDI",
     "permutation": "Permutation importance",
-    "ale": "ALE",
     "interactions": "The analysis of interactions",
 }
 
@@ -122,18 +121,19 @@ def _each_feature(material: Material) -> Iterator[Html]:
     evidence, names = material.evidence, material.evidence.study.feature_names
     outputs = len(material.outputs())
     top = strongest(evidence.mean_abs_shap.sum(axis=1), min(MOST_FEATURES, MOST_FEATURE_VIEWS // outputs)).tolist()
-    yield material.left_out("ale")
     extent = f"The {len(top)} most important of {len(names):,} features" if len(top) < len(names) else "Every feature"
-    yield tag("p", f"{extent}, by mean |SHAP|. The tables hold all: ", material.files("partial_dependence", "ale"))
+    tables = "The tables hold all, with each 95% interval as low and high: "
+    yield tag("p", f"{extent}, by mean |SHAP|. {tables}", material.files("partial_dependence", "ale"))
     yield tag("nav", *(tag("a", names[at], href=f"#feature-{at}") for at in top), aria_label="Features")
+    # One picture holds every output, for as long as each has a colour of its own.
+    draw_ale = material.figure if outputs <= len(SERIES) else material.by_output
     for at in top:
         name = names[at]
-        figures = [material.by_output(evidence.dependence[name].plot, f"PDP and ICE of {name}")]
-        if evidence.ale and name in evidence.ale:
-            # One picture holds every output, for as long as each has a colour of its own.
-            draw = material.figure if outputs <= len(SERIES) else material.by_output
-            figures.append(draw(evidence.ale[name].plot, f"ALE of {name}"))
-        figures.append(material.by_output(partial(evidence.shap.plot_dependence, name), f"SHAP dependence of {name}"))
+        figures = [
+            material.by_output(evidence.dependence[name].plot, f"PDP and ICE of {name}"),
+            draw_ale(evidence.ale[name].plot, f"ALE of {name}"),
+            material.by_output(partial(evidence.shap.plot_dependence, name), f"SHAP dependence of {name}"),
+        ]
         yield tag("article", tag("h3", name), _row(*figures), id=f"feature-{at}")
 
 
@@ -216,9 +216,11 @@ SECTIONS = [
         "features",
         "Each feature",
         "The PDP is the mean prediction with the feature set to each value and ICE is the same for single rows, ALE "
-        "adds up small changes among rows near each value, and SHAP dependence shows each row's share.",
+        "adds up small changes among rows near each value or between similar categories, and SHAP dependence shows "
+        "each row's share.",
         "The PDP asks the model about rows that may not exist, every curve is unsure where the marks along the bottom "
-        "are sparse, and none shows cause and effect.",
+        "are sparse, the intervals cover the sampling of rows but not the training of the model, and none shows "
+        "cause and effect.",
         _each_feature,
     ),
     Section(

@@ -83,7 +83,7 @@ TABLES: dict[str, Callable[[Evidence], pd.DataFrame | None]] = {
     "permutation_importance": lambda evidence: _frame(evidence.permutation),
     "shap_importance": lambda evidence: _frame(evidence.shap),
     "partial_dependence": _dependence,
-    "ale": lambda evidence: _frame(evidence.ale),
+    "ale": lambda evidence: evidence.ale.to_frame(),
     "shap_interactions": lambda evidence: _frame(evidence.interactions),
     "strongest_pairs": _strongest_pairs,
     "partial_dependence_pairs": lambda evidence: _frame(evidence.pair_dependence),
