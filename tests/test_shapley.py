@@ -56,11 +56,11 @@ def test_shap_agrees_on_a_small_background():
     assert_close(Explainer(case.model, X).shap_values(X[:80]).values, peer.shap_values(X, check_additivity=False))
 
 
-@pytest.mark.parametrize("counts, tables", [(0, 1 << 27), (1 << 23, 0), (300, 3000)])
+@pytest.mark.parametrize("counts, tables", [(1 << 23, 1 << 27), (0, 1 << 27), (1 << 23, 0), (3000, 30_000)])
 def test_the_budgets_change_no_value(counts, tables, monkeypatch, device):
     case = fitted("xgboost regression")
-    background = pd.concat([case.X] * 9)
-    expected = case.explainer(device="cpu").shap_interaction_values(background).values
+    background = pd.concat([case.X] * 60)
+    expected = oracles.shapley_interactions(oracles.interventional_worth(case.raw, case.X, case.X), 6)[..., 0]
     monkeypatch.setattr(patterns_tables, "COUNT_CELLS", counts)
     monkeypatch.setattr(patterns_tables, "TABLE_CELLS", tables)
     assert_close(case.explainer(device=device.name).shap_interaction_values(background).values, expected, 1e-5)

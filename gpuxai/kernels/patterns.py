@@ -5,8 +5,9 @@ So a leaf's SHAP values depend only on two *patterns*, the row's and b's, each w
 player on the path that it disagrees with. One pass counts the background's patterns, and a second
 looks each row's pattern up: the cost is rows plus background rows (Nadel and Wettenstein, 2026).
 
-A split with a leaf below it is an *end*. Its pattern has one more bit, for the way that the row
-goes there, so that one look-up serves both children. An end whose table would be too large keeps a
+A split with a leaf below it is an *end*. The kernels go by *units*: a small subtree, or one split.
+A unit's pattern has one more bit for each of its splits, for the way that the row goes there, so
+that one count or look-up serves all of its leaves. An end whose table would be too large keeps a
 list of the background's patterns. If A players disagree in b alone and B in the row alone, and
 none in both, a term for one or two of those players is ± a!·b!/(a + b + 1)!, where a and b are A
 and B less the term's own players.
@@ -26,15 +27,14 @@ from gpuxai.kernels.lanes import (
 )
 from gpuxai.kernels.softtree import separate_main_effects
 from gpuxai.kernels.splits import goes_left
-from gpuxai.kernels.tour import FEATURE, HERE, OP, OPERAND, RULE, STEP, TWIG, UP
 
 BITS = 2
 OWN_BIT, WAY_BIT = range(BITS)
-"""For each step: its player's bit, and the bit above all of its ancestors' players."""
+"""For each unit: its player's bit if it has units below it, and the bit above all of its ancestors' players."""
 
-END = 6
-TABLE, FIRST_TERM, TERMS, LEFT_LIST, RIGHT_LIST, LIST_STOP = range(END)
-"""For each step: where its table starts, or -1, its terms, and its leaves' lists. Those are empty for most."""
+LOOK_UP = 7
+TABLE, OUTPUT, FIRST_TERM, TERMS, LEFT_LIST, RIGHT_LIST, LIST_STOP = range(LOOK_UP)
+"""For each unit: where its table starts, or -1, its first output, its terms, and its leaves' lists."""
 
 ORDERS = 5
 """The weights that a term can need: of one player, who is b's or the row's, and of two."""
@@ -44,42 +44,57 @@ SPAN = 64
 
 
 @vectorized
-def pattern_at(steps: Table, step: int, bitsets: Table, bits: Table, codes: Column, patterns: Column) -> Lanes:
-    """The row's pattern at a split, with the way that it goes. Also sets its children's patterns."""
-    at = step * STEP
-    slot = steps[at + HERE]
+def pattern_at(
+    splits: Table,
+    bitsets: Table,
+    first_splits: Table,
+    slots: Table,
+    bits: Table,
+    unit: int,
+    codes: Column,
+    patterns: Column,
+) -> Lanes:
+    """The row's pattern in a unit. Also sets the patterns of the units below it."""
+    slot = slots[unit]
     pattern = patterns[slot]
-    left = goes_left(codes[steps[at + FEATURE]], steps[at + RULE], steps[at + OPERAND], bitsets)
-    if steps[at + OP] != TWIG:
-        strayed = pattern | bits[step * BITS + OWN_BIT]
-        patterns[(slot | 1) + 1] = where(left, pattern, strayed)
-        patterns[(slot | 1) + 2] = where(left, strayed, pattern)
-    return where(left, pattern, pattern | bits[step * BITS + WAY_BIT])
+    way = bits[unit * BITS + WAY_BIT]
+    for at in range(3 * first_splits[unit], 3 * first_splits[unit + 1], 3):
+        left = goes_left(codes[splits[at]], splits[at + 1], splits[at + 2], bitsets)
+        pattern = where(left, pattern, pattern | way)
+        way += way
+    own = bits[unit * BITS + OWN_BIT]
+    if own != 0:
+        above = patterns[slot]
+        went_left = pattern == above
+        strayed = above | own
+        patterns[(slot | 1) + 1] = where(went_left, above, strayed)
+        patterns[(slot | 1) + 2] = where(went_left, strayed, above)
+    return pattern
 
 
 @vectorized
 def count_patterns(
-    steps: Table,
+    splits: Table,
     bitsets: Table,
+    first_splits: Table,
+    slots: Table,
     bits: Table,
     places: Table,
-    step_count: int,
+    units: int,
     codes: Column,
     weights: Column,
     counts: Table,
     kept: Column,
     patterns: Column,
 ) -> None:
-    """A step's place is where its counts start, or -2 - its cell among the patterns that are kept, or -1."""
+    """A unit's place is where its counts start, or -2 - its cell among the patterns that are kept, or -1."""
     patterns[1] = 0
-    weight = weights[0]
-    for step in range(step_count):
-        if steps[step * STEP + OP] != UP:
-            pattern = pattern_at(steps, step, bitsets, bits, codes, patterns)
-            if places[step] >= 0:
-                add_each(counts, as_int32(pattern) + places[step], weight)
-            elif places[step] < -1:
-                kept[-2 - places[step]] = pattern
+    for unit in range(units):
+        pattern = pattern_at(splits, bitsets, first_splits, slots, bits, unit, codes, patterns)
+        if places[unit] >= 0:
+            add_each(counts, as_int32(pattern) + places[unit], weights[0])
+        elif places[unit] < -1:
+            kept[-2 - places[unit]] = pattern
 
 
 @vectorized
@@ -123,11 +138,13 @@ def add_listed(
 
 @vectorized
 def look_up_patterns(
-    steps: Table,
+    splits: Table,
     bitsets: Table,
+    first_splits: Table,
+    slots: Table,
     bits: Table,
-    ends: Table,
-    step_outputs: Table,
+    look_ups: Table,
+    own_bits: Table,
     tables: Table,
     term_bits: Table,
     term_cells: Table,
@@ -135,7 +152,7 @@ def look_up_patterns(
     amounts: Table,
     factorials: Table,
     pairs: Table,
-    step_count: int,
+    units: int,
     width: int,
     outputs: int,
     players: int,
@@ -150,32 +167,30 @@ def look_up_patterns(
     for cell in range(outputs * cells):
         sums[cell] = 0
     patterns[1] = 0
-    for step in range(step_count):
-        if steps[step * STEP + OP] == UP:
-            continue
-        pattern = pattern_at(steps, step, bitsets, bits, codes, patterns)
-        end = step * END
-        first_term = ends[end + FIRST_TERM]
-        terms = ends[end + TERMS]
-        if ends[end + TABLE] >= 0:
+    for unit in range(units):
+        pattern = pattern_at(splits, bitsets, first_splits, slots, bits, unit, codes, patterns)
+        at = unit * LOOK_UP
+        first_term = look_ups[at + FIRST_TERM]
+        terms = look_ups[at + TERMS]
+        if look_ups[at + TABLE] >= 0:
             length = (terms + RECORD - 1) & -RECORD
             for k in range(width):
-                row = (as_int32(pattern) * width + k) * length + ends[end + TABLE]
-                output = (step_outputs[step] + k) * cells
+                row = (as_int32(pattern) * width + k) * length + look_ups[at + TABLE]
+                output = (look_ups[at + OUTPUT] + k) * cells
                 for first in range(0, terms, RECORD):
                     read_records(tables, row + first, record)
                     for term in range(RECORD if terms - first > RECORD else terms - first):
                         sums[output + term_cells[first_term + first + term]] += record[term]
         elif terms > 0:
-            way = bits[step * BITS + WAY_BIT]
+            way = bits[unit * BITS + WAY_BIT]
             went_left = (pattern & way) == 0
             agreed = pattern & ~way
-            strayed = agreed | bits[step * BITS + OWN_BIT]
+            strayed = agreed | own_bits[unit]
             for side in range(2):
                 at_leaf = where(went_left, strayed, agreed) if side else where(went_left, agreed, strayed)
-                for entry in range(ends[end + LEFT_LIST + side], ends[end + RIGHT_LIST + side]):
+                for entry in range(look_ups[at + LEFT_LIST + side], look_ups[at + RIGHT_LIST + side]):
                     add_listed(
                         term_bits, term_cells, first_term, terms, listed, amounts, entry, factorials,
-                        width, cells, step_outputs[step], at_leaf, record, sums,
+                        width, cells, look_ups[at + OUTPUT], at_leaf, record, sums,
                     )  # fmt: skip
     separate_main_effects(pairs, outputs, players, cells, sums, result)

@@ -12,10 +12,10 @@ from gpuxai.kernels import patterns as kernels
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.device import Array, Device, Scratch, Tables, fixed_if
 from gpuxai.kernels.lanes import RECORD
+from gpuxai.kernels.paths import Paths, Units
 from gpuxai.kernels.softtree_tables import quadrature
-from gpuxai.kernels.tour import LEFT, OP, PLAYER, RIGHT, UP, Tour
 
-MOST_PATH_PLAYERS = 61
+COUNTED_BITS = 10
 COUNT_CELLS, TABLE_CELLS, WORKING_CELLS = 1 << 23, 1 << 27, 1 << 18
 MOST_LISTED = 1 << 26
 
@@ -40,65 +40,51 @@ class Found(NamedTuple):
         return Found(ends[first], patterns[first], np.add.reduceat(weights[order], first))
 
 
-class Paths:
-    """The ends of a tour, shortest path first, with the players on each path in the order of their bits."""
-
-    def __init__(self, tour: Tour) -> None:
-        if (longest := int(tour.path_players.max())) > MOST_PATH_PLAYERS:
-            raise InputError(
-                f"A path of this model has {longest} features, and with a background the limit is {MOST_PATH_PLAYERS}."
-            )
-        self.tour, steps = tour, tour.steps
-        self.dtype = np.int32 if longest < 30 else np.int64
-        ends = np.flatnonzero((steps[:, OP] != UP) & ((steps[:, LEFT] == 0) | (steps[:, RIGHT] == 0)))
-        self.steps = ends[np.argsort(tour.places[ends, 1], kind="stable")]
-        self.place, self.above = tour.places[self.steps].T.astype(np.int64)
-        self.lengths = np.maximum(self.above, self.place + 1)
-        self.players = np.zeros((len(ends), max(longest, 1)), np.int32)
-        own, at = np.arange(len(ends)), self.steps
-        while len(own):
-            self.players[own, tour.places[at, 0]] = steps[at, PLAYER]
-            own, at = own[tour.parent[at] >= 0], tour.parent[at][tour.parent[at] >= 0] >> 1
-        self.bits = (np.int64(1) << tour.places.astype(np.int64)).astype(self.dtype)
-
-    def at_leaf(self, ends: np.ndarray, patterns: np.ndarray, side: int) -> np.ndarray:
-        """An end's patterns as those of one of its children."""
-        way = 1 << self.above[ends]
-        return patterns & ~way | np.where((patterns & way > 0) == side, 0, 1 << self.place[ends])
+def _units(paths: Paths, most_bits: int, cells_per_pattern: int, budget: int) -> Units:
+    """The largest units whose cells, all together, are within a budget."""
+    for bits in range(most_bits, 0, -1):
+        units = Units(paths, bits)
+        if units.patterns[units.merged].sum() * cells_per_pattern <= budget:
+            return units
+    return Units(paths, 0)
 
 
 class PatternCounter:
     """Counts are kept for every pattern of the short paths, and for the patterns that occur on the others."""
 
     def __init__(self, paths: Paths, rows: int) -> None:
-        self._paths, sizes = paths, 2 << paths.above.clip(max=30)
-        self._counted = int(np.count_nonzero((np.cumsum(sizes) <= COUNT_CELLS) & (sizes <= max(rows, 64))))
-        self._starts = starts_of(sizes[: self._counted])
-        self._kept = len(sizes) - self._counted
-        places = np.full(len(paths.tour.steps), -1, np.int32)
-        places[paths.steps] = np.concatenate([self._starts[:-1], -2 - np.arange(self._kept)])
-        self._tables = Tables(steps=paths.tour.steps, bitsets=paths.tour.bitsets, bits=paths.bits, places=places)
-        self.row_bytes = 16 * self._kept
+        units = self._units = _units(paths, min(COUNTED_BITS, rows.bit_length() - 4), 1, COUNT_CELLS // 4)
+        counted = units.within(units.patterns <= max(rows, 64), units.patterns, COUNT_CELLS)
+        self._paths, self._starts = paths, starts_of(units.patterns * counted)
+        self._counted, self._kept = np.flatnonzero(counted[units.of_end]), np.flatnonzero(~counted[units.of_end])
+        places = np.where(counted, self._starts[:-1], -1).astype(np.int32)
+        places[units.of_end[self._kept]] = -2 - np.arange(len(self._kept))
+        self._tables = Tables(places=places)
+        self.row_bytes = 16 * len(self._kept)
 
     def __call__(self, device: Device, codes: Array, weights: Array, rows: int) -> tuple[np.ndarray, Found]:
-        paths = self._paths
-        counts, kept = device.xp.zeros(self._starts[-1]), device.empty((self._kept, codes.shape[1]), paths.dtype)
+        paths, units = self._paths, self._units
+        counts, kept = device.xp.zeros(self._starts[-1]), device.empty((len(self._kept), codes.shape[1]), paths.dtype)
         arrays = codes, weights, counts, kept, Scratch(paths.tour.slots, paths.dtype)
-        device.launch(kernels.count_patterns, *self._tables.on(device), len(paths.tour.steps), *arrays)
+        device.launch(
+            kernels.count_patterns, *units.tables.on(device), *self._tables.on(device), len(units.roots), *arrays
+        )
         kept, weights = device.to_host(kept)[:, :rows], device.to_host(weights)[0, :rows]
         order = kept.argsort(axis=1)
         kept = np.take_along_axis(kept, order, axis=1).astype(np.int64)
         first = np.flatnonzero(np.diff(kept, axis=1, prepend=-1))
-        found = Found(
-            self._counted + first // rows, kept.ravel()[first], np.add.reduceat(weights[order].ravel(), first)
-        )
+        found = Found(self._kept[first // rows], kept.ravel()[first], np.add.reduceat(weights[order].ravel(), first))
         return device.to_host(counts), found
 
     def shares(self, counts: np.ndarray, found: Found, weight: float) -> Found:
-        """All the patterns, each with its share of the background."""
-        cells = np.flatnonzero(counts)
-        ends = np.searchsorted(self._starts, cells, side="right") - 1
-        joined = Found(*map(np.concatenate, zip((ends, cells - self._starts[ends], counts[cells]), found, strict=True)))
+        """Each end's patterns, with their shares of the background."""
+        ends, (starts, patterns) = self._counted, self._units.end_patterns(self._counted)
+        own_starts, sizes = starts_of(2 << self._paths.above[ends]), np.diff(starts)
+        sources = np.arange(starts[-1]) + np.repeat(self._starts[self._units.of_end[ends]] - starts[:-1], sizes)
+        totals = np.bincount(patterns + np.repeat(own_starts[:-1], sizes), counts[sources])
+        cells = np.flatnonzero(totals)
+        places = np.searchsorted(own_starts, cells, side="right") - 1
+        joined = Found.merged(Found(ends[places], cells - own_starts[places], totals[cells]), found)
         return joined._replace(weights=joined.weights / weight)
 
 
@@ -107,57 +93,65 @@ class PatternTables:
 
     def __init__(self, paths: Paths, found: Found, wanted: np.ndarray | None) -> None:
         tour, forest = paths.tour, paths.tour.forest
-        self._paths, self._found = paths, found
+        self._paths, self._found, self._interacting = paths, found, wanted is not None
         children = np.stack([forest.left, forest.right], axis=1)[tour.node[paths.steps]]
         self._leaves = forest.value[children] * forest.weight
         term_starts, term_places, term_cells, self.pairs = _terms(paths, wanted)
         self.cells, terms = tour.player_count + len(self.pairs), np.diff(term_starts)
 
-        lengths = -(-terms // RECORD) * RECORD
-        sizes = (2 << paths.above.clip(max=30)) * forest.width * lengths
         # A list beats a table when it is short.
-        sizes *= np.bincount(found.ends, minlength=len(sizes)) * 64 > sizes // (forest.width * lengths)
-        sizes *= np.cumsum(sizes) <= TABLE_CELLS
-        table_starts, tabled = starts_of(sizes), sizes > 0
+        long = np.bincount(found.ends, minlength=len(terms)) * 32 > 2 << paths.above.clip(max=31)
+        record = forest.width * (RECORD**2 if self._interacting else RECORD)
+        units = _units(paths, RECORD if long.sum() > len(long) / 2 else 0, record, TABLE_CELLS // 16)
+        keys, columns = np.unique(units.of_end.repeat(terms) * self.cells + term_cells, return_inverse=True)
+        unit_terms = np.searchsorted(keys, np.arange(len(units.roots) + 1) * self.cells)
+        lengths = -(-np.diff(unit_terms) // RECORD) * RECORD
+        sizes = units.patterns * forest.width * lengths
+        tabled = units.within(np.isin(np.arange(len(sizes)), units.of_end[long]), sizes, TABLE_CELLS)
+        table_starts, listed_ends = starts_of(sizes * tabled), ~tabled[units.of_end]
         tables = np.zeros(table_starts[-1], np.float32)
-        for ends, entries in self._entries(np.flatnonzero(tabled), interacting=wanted is not None):
-            for end, entry in zip(ends, entries, strict=True):
-                first, second = term_places[term_starts[end] : term_starts[end + 1]].T
-                table = tables[table_starts[end] : table_starts[end + 1]].reshape(-1, forest.width, lengths[end])
-                table[..., : terms[end]] = entry[first, second].transpose(1, 2, 0)
-        list_starts, listed, amounts = self._lists(~tabled)
+        for ends, entries in self._entries(np.flatnonzero(~listed_ends)):
+            starts, patterns = units.end_patterns(ends)
+            for at, (end, unit) in enumerate(zip(ends, units.of_end[ends], strict=True)):
+                own = slice(term_starts[end], term_starts[end + 1])
+                table = tables[table_starts[unit] : table_starts[unit + 1]].reshape(-1, forest.width, lengths[unit])
+                amounts = entries[at, *term_places[own].T].take(patterns[starts[at] : starts[at + 1]], axis=1)
+                table.T[columns[own] - unit_terms[unit]] += amounts.swapaxes(1, 2)
+        list_starts, listed, amounts = self._lists(listed_ends)
 
-        ends = np.zeros((len(tour.steps), kernels.END), np.int32)
-        ends[:, kernels.TABLE] = -1
-        places = np.where(tabled, table_starts[:-1], -1), term_starts[:-1], terms
-        ends[paths.steps] = np.column_stack([*places, list_starts[:-1:2], list_starts[1::2], list_starts[2::2]])
+        outputs = np.repeat(forest.tree_output, np.diff(tour.starts))
+        look_ups = np.zeros((len(sizes), kernels.LOOK_UP), np.int32)
+        places = np.where(tabled, table_starts[:-1], -1), outputs[units.roots], len(term_cells) + unit_terms[:-1]
+        look_ups[:, : kernels.LEFT_LIST] = np.column_stack([*places, np.diff(unit_terms)])
+        lists = np.column_stack([term_starts[:-1], terms, list_starts[:-1:2], list_starts[1::2], list_starts[2::2]])
+        look_ups[units.of_end[listed_ends], kernels.FIRST_TERM :] = lists[listed_ends]
         term_bits = 1 << term_places
         term_bits[term_places[:, 0] == term_places[:, 1], 1] = 0
-        outputs = np.repeat(forest.tree_output, np.diff(tour.starts))
-        self._tables = Tables(
-            steps=tour.steps,
-            bitsets=tour.bitsets,
-            bits=paths.bits,
-            ends=ends,
-            step_outputs=outputs,
-            tables=tables,
-            term_bits=term_bits.astype(paths.dtype),
-            term_cells=term_cells,
-            listed=listed.astype(paths.dtype),
-            amounts=amounts.astype(np.float32),
-            factorials=_factorials(),
-            pairs=self.pairs.astype(np.int32),
+        self._tables = (
+            units.tables,
+            Tables(
+                look_ups=look_ups,
+                own_bits=(1 << tour.places[units.roots, 0].astype(np.int64)).astype(paths.dtype),
+                tables=tables,
+                term_bits=term_bits.astype(paths.dtype),
+                term_cells=np.concatenate([term_cells, keys % self.cells]).astype(np.int32),
+                listed=listed.astype(paths.dtype),
+                amounts=amounts.astype(np.float32),
+                factorials=_factorials(),
+                pairs=self.pairs.astype(np.int32),
+            ),
         )
         self.base_values = forest.intercept + self._mean(outputs[paths.steps])
         self._scratch = tour.slots, paths.dtype
-        self._sizes = len(tour.steps), fixed_if(1, forest.width), forest.outputs, tour.player_count, self.cells
+        self._sizes = len(sizes), fixed_if(1, forest.width), forest.outputs, tour.player_count, self.cells
         del self._paths, self._found, self._leaves
 
     def __call__(self, device: Device, codes: Array) -> Array:
         cells = len(self.base_values) * self.cells
         result = device.empty((cells, codes.shape[1]), np.float32)
         scratch = Scratch(*self._scratch), Scratch(RECORD, np.float32), Scratch(cells, np.float32)
-        device.launch(kernels.look_up_patterns, *self._tables.on(device), *self._sizes, codes, result, *scratch)
+        tables = [table for some in self._tables for table in some.on(device)]
+        device.launch(kernels.look_up_patterns, *tables, *self._sizes, codes, result, *scratch)
         return result
 
     def _mean(self, outputs: np.ndarray) -> np.ndarray:
@@ -182,9 +176,9 @@ class PatternTables:
         starts = np.searchsorted(leaves, np.arange(2 * len(chosen) + 1))
         return starts, np.column_stack([patterns, np.bitwise_count(patterns)]), amounts
 
-    def _entries(self, chosen: np.ndarray, interacting: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _entries(self, chosen: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Some ends, with each one's terms: (first place, second place, the end's pattern, output)."""
-        paths, found = self._paths, self._found
+        paths, found, interacting = self._paths, self._found, self._interacting
         bounds = np.searchsorted(found.ends, np.arange(len(paths.steps) + 1))
         shapes = paths.above[chosen] * kernels.SPAN + paths.lengths[chosen]
         for shape in np.unique(shapes):

@@ -15,7 +15,8 @@ from gpuxai.kernels.device import Array
 from gpuxai.kernels.events import Grid
 from gpuxai.kernels.forest import Forest
 from gpuxai.kernels.links import IDENTITY, Link
-from gpuxai.kernels.patterns_tables import Found, Paths, PatternCounter, PatternTables
+from gpuxai.kernels.paths import Paths
+from gpuxai.kernels.patterns_tables import Found, PatternCounter, PatternTables
 from gpuxai.kernels.softtree_tables import SoftTree
 from gpuxai.kernels.sweep_tables import GridSweep, Rows, Sweep
 from gpuxai.kernels.tour import Tour
