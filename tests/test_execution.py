@@ -25,7 +25,7 @@ def numbers(explainer):
         explainer.shap_values().values,
         explainer.shap_interaction_summary().mean_abs,
         *(array for curves in ice.values() for array in (curves.average, curves.individual, curves.rows)),
-        *(array for ale in explainer.ale().values() for array in (ale.effect, ale.counts, *ale.grid_values, *ale.rug)),
+        *(array for ale in explainer.ale().values() for array in (ale.effect, ale.counts, ale.interval, *ale.rug)),
     ]
 
 

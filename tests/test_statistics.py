@@ -119,3 +119,22 @@ def test_a_constrained_model_has_no_break_and_an_additive_one_no_interaction():
     assert list(results) == ["a", "b"] and results["a"].share == 0 and results["b"].share > 0.5
     statistic = explainer.h_statistic(response="raw")
     assert statistic.pairs == [("b", "kind")] and statistic.overall[0] < 1e-10 < 0.01 < statistic.pairwise[0]
+
+
+def test_the_ale_interval_of_a_category_is_the_spread_of_its_rows_influences():
+    X, y, weights = draw(60, 3)
+    X["kind"] = pd.Categorical(np.array(list("vwxyz"))[np.arange(60) % 5])
+    model = xgboost.XGBRegressor(n_estimators=9, enable_categorical=True).fit(X, X["a"] * X["kind"].cat.codes)
+
+    def ale(weights):
+        return Explainer(model, X, sample_weight=weights).ale("kind", edges={"kind": list("xvzwy")})["kind"]
+
+    result = ale(weights)
+    influences = [(ale(weights * (1 + 1e-6 * row)).effect - result.effect) / 1e-6 for row in np.eye(60)]
+    assert_close(np.diff(result.interval)[..., 0] / (2 * 1.959964), np.sqrt(np.square(influences).sum(axis=0)), 1e-5)
+
+
+def test_ale_of_tens_of_thousands_of_levels():
+    X = pd.DataFrame({"town": pd.Categorical(np.arange(50_000))})
+    result = Explainer(lambda rows: rows["town"].cat.codes, X).ale()["town"]
+    assert_close(result.effect[0], np.arange(50_000) - 24_999.5, 1e-9)

@@ -136,24 +136,33 @@ def _accumulate(axis: Axis, totals: dict[str, np.ndarray]) -> dict[str, Any]:
     masses = axis.by_slot(np.tile(weights, (sides, 1)))[:, None]
     local = ratio(axis.by_slot(moments[0]), masses)
 
-    # Where each code's rows stand on the grid: a share of each step lies below them.
-    place = axis.slots[0] + 0.5 if sides == 1 else np.where(axis.slots[0] < steps, axis.slots[0] + 1, 0)
-    on_grid = (axis.slots < steps).any(axis=0)
-    below, shares = (place[:, None] - np.arange(steps)).clip(0, 1), ratio(weights * on_grid, (weights * on_grid).sum())
-    coefficients = (np.arange(steps + 1)[:, None] > np.arange(steps)) - shares @ below
-    effect = coefficients @ local[:steps]
+    def accumulated(by_step: np.ndarray) -> np.ndarray:
+        return np.pad(by_step[:steps].cumsum(axis=0), [(1, 0), (0, 0)])
 
+    # A code's rows stand at the mean of two points of the grid: their bin's edges, or their level twice.
+    on_grid = (axis.slots < steps).any(axis=0)
+    upper = np.where(axis.slots[0] < steps, axis.slots[0] + 1, 0)
+    points = np.stack([upper - (sides == 1) * on_grid, upper])
+    shares = ratio(weights * on_grid, (weights * on_grid).sum())
+    above = 1 - np.bincount(points.ravel(), np.tile(shares / 2, 2), steps + 1).cumsum()[:steps, None]
+    effect = accumulated(local) - (above * local[:steps]).sum(axis=0)
+
+    # Point j's effect has (1 if s < j, else 0) - above[s] of each step s.
     means = np.pad(local, [(0, 1), (0, 0)])[axis.slots]
-    spread = ratio(axis.by_slot(squared_deviations(moments, means, squared)), masses**2)
-    variance = coefficients**2 @ spread[:steps]
-    standing = below @ local[:steps] - shares @ below @ local[:steps]
-    variance += ratio((squared * on_grid[:, None] * standing**2).sum(axis=0), (weights * on_grid).sum() ** 2)
-    for code in np.flatnonzero((axis.slots < steps).all(axis=0)) if sides == 2 else ():
-        # A level's rows measure the steps on both of its sides.
-        (first, second), (low, high), leverage = axis.slots[:, code], means[:, code], moments[2, :, code]
-        together = totals["products"][code] - low * leverage[1] - high * leverage[0] + low * high * squared[code]
-        scale = ratio(together, masses[first] * masses[second])
-        variance += 2 * (coefficients[:, first] * coefficients[:, second])[:, None] * scale
+    spread = ratio(axis.by_slot(squared_deviations(moments, means, squared)), masses**2)[:steps]
+    variance = (above**2 * spread).sum(axis=0) + accumulated((1 - 2 * above) * spread)
+    # Rows also move the centre, and that goes together with how they move their steps.
+    pull = ratio(-effect[points].mean(axis=0) * on_grid[:, None], (weights * on_grid).sum())
+    crossed = 2 * ratio(axis.by_slot(pull * (moments[2] - means * squared)), masses)[:steps]
+    variance += (squared * pull**2).sum(axis=0) + accumulated(crossed) - (above * crossed).sum(axis=0)
+    if sides == 2 and steps > 1:
+        # An inner level's rows measure the steps on both of its sides.
+        inner = axis.level_codes[1:-1]
+        (low, high), leverage = means[:, inner], moments[2][:, inner]
+        together = totals["products"][inner] - low * leverage[1] - high * leverage[0] + low * high * squared[inner]
+        shared = 2 * ratio(together, masses[: steps - 1] * masses[1:steps])
+        gains = np.pad(-above[1:] * shared, [(0, 1), (0, 0)]) + np.pad((1 - above[:-1]) * shared, [(1, 0), (0, 0)])
+        variance += (above[:-1] * above[1:] * shared).sum(axis=0) + accumulated(gains)
 
     counts = (
         axis.by_slot(np.tile(totals["counts"], (sides, 1)))[:steps]
