@@ -302,7 +302,7 @@ CATBOOST = [
     ({}, "regression", "gpuxai"),
     ({"nan_mode": "Max", "loss_function": "Poisson"}, "positive", "gpuxai"),
     ({"loss_function": "MultiRMSE"}, "two targets", "gpuxai"),
-    ({"grow_policy": "Lossguide"}, "binary", "gpuxai"),
+    ({"grow_policy": "Lossguide", "random_seed": 3}, "binary", "gpuxai"),
     ({"grow_policy": "Depthwise"}, "labelled", "gpuxai"),
     ({"depth": 8}, "labelled", "gpuxai"),
     ({"one_hot_max_size": 2}, "labelled", "predict"),
@@ -316,7 +316,7 @@ def test_catboost(options, target, engine, tmp_path):
     X, held_out = (rows.assign(home=rows["home"].cat.add_categories("none").fillna("none")) for rows in (X, held_out))
     held_out["home"] = held_out["home"].cat.rename_categories({"room": "unseen"})
     if "grow_policy" in options:
-        # With missing values in such trees, CatBoost's own SHAP does not add up.
+        # In such trees CatBoost's own SHAP adds up only for some seeds, and seldom with missing values.
         X, held_out = X.fillna({"debt": 1}), held_out.fillna({"debt": 1})
     kind = catboost.CatBoostClassifier if target in ("binary", "labelled") else catboost.CatBoostRegressor
     options = {
@@ -330,6 +330,7 @@ def test_catboost(options, target, engine, tmp_path):
     model = kind(cat_features=["home", "branch"], **options).fit(X, y)
     model.save_model(str(tmp_path / "model.cbm"))
     own = model.get_feature_importance(catboost.Pool(held_out, cat_features=["home", "branch"]), type="ShapValues")
+    assert_close(own.sum(axis=-1).reshape(len(own), -1), raw(model, held_out))  # else it is no oracle
     for explained in (model, tmp_path / "model.cbm"):
         result = assert_explained(model, held_out, engine, explained).shap_values()
         assert result.engine == engine.replace("predict", "catboost")
@@ -450,3 +451,61 @@ def test_a_broken_model_file(tmp_path, content):
     (tmp_path / "model").write_bytes(content)
     with pytest.raises(InputError, match="model file '.*model' was not loaded"):
         Explainer(tmp_path / "model", np.ones((3, 2)), allow_pickle=True)
+
+
+def graded(grades, rows=400):
+    """A grade on which the target depends, among columns that LightGBM could take for it."""
+    random = np.random.default_rng(0)
+    codes = random.integers(3, size=rows)
+    X = pd.DataFrame({"count": random.integers(3, size=rows), "grade": np.array(grades)[codes], "constant": 1})
+    return X.assign(income=random.normal(size=rows)), np.array([0.0, 5, 2])[codes] + X["count"]
+
+
+def assert_explains(model, X, table):
+    found = Explainer(model, table).shap_values()
+    assert_close(found.values.sum(axis=1) + found.base_values, model.predict(X), 1e-5)
+
+
+@pytest.mark.parametrize("declared", ["auto", ["count"]])
+@pytest.mark.parametrize("ordered", [False, True])
+def test_lightgbm_labels_find_their_column(ordered, declared, tmp_path):
+    X, y = graded([1, 2, 3])
+    typed = X.assign(grade=pd.Categorical(X["grade"], ordered=ordered))
+    model = lightgbm.LGBMRegressor(n_estimators=5, verbose=-1).fit(typed, y, categorical_feature=declared)
+    X.to_csv(tmp_path / "rows.csv", index=False)
+    for table in (typed, X, tmp_path / "rows.csv"):
+        assert_explains(model, typed, table)
+    if declared == "auto":
+        assert_explains(model, typed, X.astype({"count": "category"}))
+    else:
+        with pytest.raises(InputError, match="'count' by category but stores no usable labels"):
+            Explainer(model, X.astype({"count": "category"}))
+
+
+def test_lightgbm_labels_that_fit_two_columns_are_refused():
+    X, y = graded([0, 1, 2])
+    typed = X.assign(grade=pd.Categorical(X["grade"], [2, 0, 1], ordered=True))
+    model = lightgbm.LGBMRegressor(n_estimators=5, verbose=-1).fit(typed, y)
+    assert_explains(model, typed, typed)
+    with pytest.raises(InputError, match="does not store which"):
+        Explainer(model, X)
+
+
+def test_numeric_labels_with_decimal_commas(tmp_path):
+    X, y = graded([0.5, 1.0, 2.5])
+    typed = X.astype({"grade": "category"})
+    X.to_csv(tmp_path / "rows.csv", index=False, sep=";", decimal=",")
+    assert_explains(lightgbm.LGBMRegressor(n_estimators=5, verbose=-1).fit(typed, y), typed, tmp_path / "rows.csv")
+
+
+@pytest.mark.parametrize("one_hot", [1, 5])
+@pytest.mark.parametrize(
+    "grades", [[" a", " b", " c"], ["01", "02", "10"], ["1.0", "2.0", "3.0"], ["a", "None", "b"], [True, False, True]]
+)
+def test_catboost_is_given_labels_as_it_was_fitted_on_them(grades, one_hot, tmp_path):
+    X, y = graded(grades)
+    options = {"cat_features": ["grade"], "one_hot_max_size": one_hot, "allow_writing_files": False}
+    model = catboost.CatBoostRegressor(10, depth=3, verbose=0, **options).fit(X, y)
+    X.to_csv(tmp_path / "rows.csv", index=False)
+    for table in (X, tmp_path / "rows.csv"):
+        assert_explains(model, X, table)

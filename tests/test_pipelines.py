@@ -9,11 +9,11 @@ import xgboost
 from cases import TARGETS, records
 from oracles import assert_close
 from scipy import sparse
-from sklearn import calibration, decomposition, ensemble, feature_selection, impute, linear_model, tree
+from sklearn import calibration, decomposition, ensemble, feature_selection, impute, linear_model, metrics, tree
 from sklearn import preprocessing as pre
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
-from test_libraries import raw, responses
+from test_libraries import graded, raw, responses
 
 from gpuxai import Explainer, InputError
 
@@ -194,3 +194,30 @@ def test_a_csv_file_gives_what_its_frame_gives(steps, tmp_path):
         for rows in (X.assign(y=y), tmp_path / "rows.csv")
     ]
     assert_close(results[1].importances, results[0].importances, 1e-12)
+
+
+def assert_same_log_loss(explained, model, X, y, path):
+    X.assign(y=y).to_csv(path, index=False)
+    for table in (X.assign(y=y), path):
+        found = Explainer(explained, table, "y").permutation_importance("neg_log_loss", n_repeats=1)
+        assert_close(found.baseline_score, -metrics.log_loss(y, model.predict_proba(X)), 1e-5)
+
+
+@pytest.mark.parametrize("form", ["pipeline", "method", "calibrated"])
+@pytest.mark.parametrize("grades", [[" a", " b", " c"], ["01", "02", "10"], ["a", "None", "b"]])
+def test_a_called_pipeline_is_given_its_encoders_labels(grades, form, tmp_path):
+    X, y = graded(grades)
+    transforms = make_column_transformer((pre.PowerTransformer(), ["income"]), (one_hot(), ["grade"]))
+    model = make_pipeline(transforms, linear_model.LogisticRegression())
+    model = (calibration.CalibratedClassifierCV(model, cv=2) if form == "calibrated" else model).fit(X, y > 3)
+    assert_same_log_loss(model.predict_proba if form == "method" else model, model, X, y > 3, tmp_path / "rows.csv")
+
+
+@pytest.mark.parametrize("grades", [["a", "b", "c"], [10, 20, 30]])
+@pytest.mark.parametrize("final", [booster, lambda: lightgbm.LGBMClassifier(n_estimators=5, verbose=-1)])
+def test_categories_pass_through_to_the_trees(final, grades, tmp_path):
+    X, y = graded(grades)
+    X = X.astype({"grade": "category"})
+    transforms = make_column_transformer((pre.StandardScaler(), ["income"]), remainder="passthrough")
+    model = make_pipeline(transforms.set_output(transform="pandas"), final()).fit(X, y > 3)
+    assert_same_log_loss(model, model, X, y > 3, tmp_path / "rows.csv")

@@ -58,9 +58,16 @@ def distinct_labels(column: RawColumn, dialect: Dialect, declared: bool = False)
     """Those that some row has or, if `declared`, all of a category type's, in order."""
     codes, labels = _factorize(column)
     present = labels if declared else [labels[code] for code in np.unique(codes).tolist() if code >= 0]
-    if dialect.decimal:
-        return [label.strip() for label in present if label.strip() not in MISSING_MARKS]
-    return [label for label in present if label is not None and label == label]
+    return [label for value in present if (label := label_of(value, dialect)) is not None]
+
+
+def label_of(value: Any, dialect: Dialect) -> Any:
+    """None for a missing value. A text file's labels lose their padding."""
+    if value is None or value != value:
+        return None
+    if not dialect.decimal:
+        return value
+    return None if value.strip() in MISSING_MARKS else value.strip()
 
 
 def is_gpu_series(column: RawColumn) -> bool:
@@ -160,10 +167,10 @@ def _levels(column: RawColumn, feature: Feature, dialect: Dialect) -> Any:
     unseen = np.nan if feature.unseen_is_missing else -1.0
 
     def number(label: Any) -> float:
-        if (code := feature.code_of(label)) is not None:
-            return code
-        blank = label is None or label != label or (dialect.decimal and label.strip() in MISSING_MARKS)
-        return np.nan if blank else unseen
+        for spelling in (label, label.replace(",", ".")) if dialect.decimal == "," and label else (label,):
+            if (code := feature.code_of(spelling)) is not None:
+                return code
+        return np.nan if label_of(label, dialect) is None else unseen
 
     codes, labels = _factorize(column)
     values = np.asarray([*map(number, labels), np.nan], dtype=np.float64, like=codes)[codes]

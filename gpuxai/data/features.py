@@ -48,6 +48,11 @@ class Feature:
         """Files do not keep a label's type, so 1, 1.0 and " 1" are one label unless the model tells them apart."""
         return self._codes.get(label, self._codes.get(plain(label)))
 
+    def with_labels(self, known: Sequence[Any], found: Sequence[Any]) -> "Feature":
+        """As a category with a model's own labels, in its spelling, and then the others that were found."""
+        own = replace(self, levels=tuple(dict.fromkeys(known)))
+        return replace(self, levels=(*(own.levels or ()), *(label for label in found if own.code_of(label) is None)))
+
     def exactly(self) -> "Feature":
         """For values that the user names, none of which may turn into a missing one."""
         return replace(self, unseen_is_missing=False, sentinel=None)

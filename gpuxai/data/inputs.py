@@ -1,7 +1,7 @@
 """A table's columns as a model's inputs: what a reader may need to know of them before any is decoded."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpuxai.data.batch import Batch, Layout
-from gpuxai.data.decode import Dialect, RawColumn, distinct_labels, is_gpu_series
+from gpuxai.data.decode import Dialect, RawColumn, distinct_labels, is_gpu_series, label_of
 from gpuxai.data.features import Feature, plain
 from gpuxai.data.table import Part, Table
 from gpuxai.errors import InputError
@@ -68,8 +68,8 @@ class Inputs:
         labels = []
         for place, lists in zip(places, zip(*found, strict=True), strict=True):
             kind, merged = self._described[0][place], list(dict.fromkeys(chain(*lists)))
-            in_order = declared and kind in (CATEGORY, ORDERED) and all(own == merged for own in lists)
-            labels.append(merged if in_order else _sorted(merged, kind))
+            alike = declared and kind in (CATEGORY, ORDERED) and all(own == merged for own in lists)
+            labels.append(merged if alike else _sorted(merged, kind))
         return labels
 
     def segments(self, place: int) -> tuple[list[Any], np.ndarray]:
@@ -81,6 +81,17 @@ class Inputs:
         places = np.concatenate(self.map_parts(partial(_places, layout, len(labels)), self.table.parts))
         return [*labels, *[None] * bool((places == len(labels)).any())], places
 
+    def spellings(self, places: Sequence[int]) -> list[dict[Any, Any]]:
+        """For some columns, each distinct value as it is written, and the label that it is read as, or None."""
+        if not places:
+            return []
+        found = self.map_parts(partial(_spellings, self.columns, places), self.table.parts)
+        merged = [dict(chain(*(own.items() for own in parts))) for parts in zip(*found, strict=True)]
+        return [
+            own if self.kinds[place] in LABELLED else {text: _number(label) for text, label in own.items()}
+            for place, own in zip(places, merged, strict=True)
+        ]
+
     def first_batch(self, layout: Layout) -> Batch:
         """The first rows, on the CPU."""
         return Batch(CPU, *self.map_parts(partial(_first_arrays, layout), self._head.parts[:1])[0])
@@ -91,9 +102,19 @@ class Inputs:
         return batch.to_host(batch.values).T
 
 
+def _number(label: Any) -> Any:
+    """A value of a numeric column, which a file may write with a decimal comma."""
+    number = plain(label.replace(",", ".")) if isinstance(label, str) else label
+    return label if isinstance(number, str) else number
+
+
 def _sorted(labels: list[Any], kind: str) -> list[Any]:
     if kind not in LABELLED:
-        labels = list(dict.fromkeys(map(plain, labels)))
+        labels = list(dict.fromkeys(map(_number, labels)))
+    return in_order(labels)
+
+
+def in_order(labels: Iterable[Any]) -> list[Any]:
     return sorted(labels, key=lambda label: (isinstance(label, str), label))
 
 
@@ -136,6 +157,14 @@ def _labels(columns: Sequence[Hashable], places: Sequence[int], declared: bool, 
 def _places(layout: Layout, missing: int, part: Part) -> np.ndarray:
     batches = (layout.batch(chunk, CPU) for chunk in part.chunks(layout.names, 1 << 20))
     return np.concatenate([np.nan_to_num(own.to_host(own.target)[0], nan=missing).astype(np.uint8) for own in batches])
+
+
+def _spellings(columns: Sequence[Hashable], places: Sequence[int], part: Part) -> list[dict[Any, Any]]:
+    found: list[dict[Any, Any]] = [{} for _ in places]
+    for chunk in part.chunks([columns[place] for place in places], 1 << 20):
+        for own, column in zip(found, chunk.columns, strict=False):
+            own.update({text: label_of(text, part.piece.dialect) for text in distinct_labels(column, Dialect())})
+    return found
 
 
 def _first_arrays(layout: Layout, part: Part) -> tuple[Any, ...]:

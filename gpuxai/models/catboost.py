@@ -16,7 +16,7 @@ import numpy as np
 
 from gpuxai.data.batch import Batch
 from gpuxai.data.features import Feature
-from gpuxai.data.inputs import TEXT, Inputs, Signature
+from gpuxai.data.inputs import TEXT, Inputs, Signature, in_order
 from gpuxai.errors import InputError
 from gpuxai.kernels import links
 from gpuxai.kernels.cpu import CPU
@@ -27,6 +27,9 @@ from gpuxai.models.frames import Form
 from gpuxai.models.model import Attribution, Game, Response, Task
 from gpuxai.models.predictor import Direct, estimator_task
 from gpuxai.models.trees import NoTrees, Reading
+
+UNSEEN = "a label that no model has seen"
+MOST_TRIALS = 100_000
 
 LINKS = {
     **dict.fromkeys(
@@ -55,15 +58,9 @@ def signature(model: Any) -> Signature:
 def read(model: Any, inputs: Inputs) -> Reading:
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
         raise InputError("CatBoost's text and embedding features cannot be explained. Pass a function of the rows.")
-    places = model.get_cat_feature_indices()
-    # CatBoost hashes a label's text, and takes no float for one.
-    found = ([int(v) if isinstance(v, float) and v.is_integer() else v for v in own] for own in inputs.labels(places))
-    levels = dict(zip(places, map(tuple, found), strict=True))
-    features = [
-        Feature(name, levels.get(at), takes_missing=at not in levels, largest=np.inf)
-        for at, name in enumerate(inputs.names)
-    ]
-    form = Form(features, [TEXT if at in levels else "float64" for at in range(len(features))])
+    levels = _levels(model, inputs)
+    form = _form(inputs, levels)
+    features = list(form.features)
     loss = model.get_all_params().get("loss_function", "").partition(":")[0]
     link, unit, raw_unit = LINKS.get(loss, (links.IDENTITY, "prediction", "prediction"))
     own = _Own(model, form, _task(model, loss, unit, raw_unit), link)
@@ -83,6 +80,46 @@ def read(model: Any, inputs: Inputs) -> Reading:
     trees = [replace(tree, value=tree.value * scale) for tree in trees]
     forest = Forest(trees, len(features), np.zeros(trees[0].value.shape[1]) + (bias or 0))
     return Reading(forest, links.Link(link), features, own.task, own.importance(), own.respond, offset="adds")
+
+
+def _form(inputs: Inputs, levels: dict[int, tuple[Any, ...]]) -> Form:
+    features = [
+        Feature(name, levels.get(at), takes_missing=at not in levels, largest=np.inf)
+        for at, name in enumerate(inputs.names)
+    ]
+    return Form(features, [TEXT if at in levels else "float64" for at in range(len(features))])
+
+
+def _levels(model: Any, inputs: Inputs) -> dict[int, tuple[Any, ...]]:
+    """CatBoost keeps only the hash of a label's text. Its predictions tell whether a file's "01" is "01" or 1 to it."""
+    places = model.get_cat_feature_indices()
+    found = {
+        at: {_whole(text): _whole(label) for text, label in own.items()}
+        for at, own in zip(places, inputs.spellings(places), strict=True)
+    }
+    for at, own in found.items():
+        if doubtful := [text for text, label in own.items() if label is None or _text(label) != _text(text)]:
+            form = _form(inputs, {place: tuple(labels) for place, labels in found.items()})
+            rows = form(inputs.first_rows(form.features)[: max(MOST_TRIALS // len(doubtful), 1)])
+            trials = rows.iloc[np.tile(np.arange(len(rows)), len(doubtful) + 1)].copy()
+            trials.isetitem(at, np.repeat(np.array([UNSEEN, *doubtful], object), len(rows)))
+            unseen, *others = np.split(catboost.CatBoost.predict(model, _pool(model, trials)), len(doubtful) + 1)
+            own.update({text: text for text, raw in zip(doubtful, others, strict=True) if (raw != unseen).any()})
+    return {at: tuple(in_order({label for label in own.values() if label is not None})) for at, own in found.items()}
+
+
+def _whole(label: Any) -> Any:
+    """CatBoost takes no float for a label."""
+    return int(label) if isinstance(label, float) and label.is_integer() else label
+
+
+def _text(label: Any) -> str:
+    """What CatBoost hashes."""
+    return str(int(label) if isinstance(label, bool) else label)
+
+
+def _pool(model: Any, rows: Any) -> catboost.Pool:
+    return catboost.Pool(rows.set_axis(model.feature_names_, axis=1), cat_features=model.get_cat_feature_indices())
 
 
 def _task(model: Any, loss: str, unit: str, raw_unit: str) -> Task:
@@ -112,7 +149,7 @@ class _Splits:
             own["feature_index"]: own["flat_feature_index"] for own in info.get("categorical_features", [])
         }
         hashes = {own["value"]: own["hash"] % 2**32 for own in info.get("cat_features_hash", [])}
-        self._hashes = [np.array([hashes[str(level)] for level in feature.levels or ()]) for feature in features]
+        self._hashes = [np.array([hashes[_text(level)] for level in feature.levels or ()]) for feature in features]
 
     def tree(
         self, splits: list[Any], of_node: np.ndarray, left: np.ndarray, cover: np.ndarray, value: np.ndarray
@@ -170,8 +207,7 @@ class _Own:
     link: int
 
     def pool(self, values: np.ndarray) -> catboost.Pool:
-        rows = self.form(values).set_axis(self.model.feature_names_, axis=1)
-        return catboost.Pool(rows, cat_features=self.model.get_cat_feature_indices())
+        return _pool(self.model, self.form(values))
 
     def respond(self, values: np.ndarray, response: Response) -> np.ndarray:
         kinds = {links.SIGMOID: "Probability", links.SOFTMAX: "Probability", links.EXP: "Exponent"}
@@ -217,7 +253,7 @@ class _OwnShap(Attribution):
         found = np.reshape(found, (len(values), -1, values.shape[1] + 1))
         if not np.allclose(found.sum(axis=2), self._own.respond(values, "raw"), rtol=1e-6, atol=1e-6):
             raise InputError(
-                "CatBoost's own SHAP values do not add up for this model, as happens with missing values in trees "
+                "CatBoost's own SHAP values do not add up for this model, as often happens with trees "
                 "that are not symmetric. Pass its predict or predict_proba method as the model."
             )
         return found

@@ -6,8 +6,8 @@ arithmetic is not copied: the transforms themselves are run.
 
 import copy
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn import compose, feature_selection, impute, pipeline, preprocessing
 
-from gpuxai.data.features import Feature
-from gpuxai.data.inputs import LABELLED, TEXT, Inputs
+from gpuxai.data.features import Feature, is_text
+from gpuxai.data.inputs import CATEGORY, LABELLED, ORDERED, TEXT, Inputs
 from gpuxai.errors import InputError
 from gpuxai.models.frames import Form
 
@@ -35,10 +35,6 @@ RISING = (
 )
 
 
-class Entangled(Exception):
-    """A transform that may mix columns, or that is not known."""
-
-
 @dataclass(frozen=True)
 class Strand:
     """One column on its way through the transforms."""
@@ -51,7 +47,10 @@ class Strand:
 class Columnwise:
     def __init__(self, steps: Sequence[Any], inputs: Inputs, named: bool) -> None:
         self._steps = steps
-        self._encoded: dict[int, list[Any]] = {}
+        self.encoded: dict[int, list[Any]] = {}
+        """The labels that encoders know, by input column."""
+        self.entangled = False
+        """Whether a transform may mix columns, or is not known. Then only `encoded` and `blank` hold."""
         self.blank: Any = np.nan
         strands = [Strand(at) for at in range(len(inputs.names))]
         for step in steps:
@@ -59,6 +58,7 @@ class Columnwise:
         self.sources = np.array([strand.source for strand in strands], int)
         self._inputs, self._as_array = inputs, not named
         self.used = set(self.sources.tolist())
+        self._untouched = {strand.source for strand in strands if strand.untouched}
 
     def _follow(self, step: Any, strands: list[Strand]) -> list[Strand]:
         kind = type(step)
@@ -75,12 +75,13 @@ class Columnwise:
         if kind is compose.ColumnTransformer and not step.transformer_weights:
             places = step._transformer_to_input_indices
             parts = [(inner, places[name]) for name, inner, _ in step.transformers_ if inner != "drop"]
-            return [out for inner, own in parts for out in self._follow(inner, [strands[at] for at in own])]
+            made = [out for inner, own in parts for out in self._follow(inner, [strands[at] for at in own])]
+            return [] if self.entangled else made
         if isinstance(step, feature_selection.SelectorMixin):
             return [strands[at] for at in step.get_support(indices=True)]
         if kind in ENCODERS:
             for strand, labels in zip(strands, step.categories_, strict=True):
-                known = self._encoded.setdefault(strand.source, [])
+                known = self.encoded.setdefault(strand.source, [])
                 known += [label for label in labels.tolist() if strand.untouched and not pd.isna(label)]
                 self.blank = None if any(label is None for label in labels.tolist()) else self.blank
         elif not (
@@ -88,29 +89,36 @@ class Columnwise:
             or (kind in IMPUTERS and pd.isna(step.missing_values))
             or (kind is preprocessing.KBinsDiscretizer and step.encode == "ordinal")
         ):
-            raise Entangled
+            self.entangled = True
+            return []
         return [
             Strand(strands[at].source, strands[at].untouched and kind in IMPUTERS)
             for at in _origins(step, len(strands))
         ]
 
-    def prepare(self, also_categorical: Sequence[int] = ()) -> None:
-        """Finds the features: a column is categorical if it is encoded, or is text. Then `transform` can run."""
-        inputs = self._inputs
-        textual = [
-            at for at, kind in enumerate(inputs.kinds) if kind in LABELLED and (kind != TEXT or at not in self.used)
-        ]
-        places = sorted({*self._encoded, *also_categorical, *textual})
+    def prepare(self, of_model: Mapping[int, Feature]) -> None:
+        """Finds the features. Then `transform` can run.
+
+        A column is categorical if it is encoded, is text, or becomes one of the final model's categories, `of_model`.
+        """
+        inputs, kinds = self._inputs, list(self._inputs.kinds)
+        textual = [at for at, kind in enumerate(kinds) if kind in LABELLED and (kind != TEXT or at not in self.used)]
+        passed = [at for at in self._untouched if kinds[at] == TEXT]
+        for at, labels in zip(passed, inputs.labels(passed, first_only=True), strict=True):
+            textual += [at] * all(map(is_text, labels))  # else it has junk among numbers, to be named as such
+        known = dict(self.encoded)
+        for at, own in of_model.items():
+            if at in self._untouched and own.levels is not None:
+                known.setdefault(at, list(own.levels))
+                # XGBoost and LightGBM take labels in no other type, and a file has none such.
+                kinds[at] = CATEGORY if own.arrays_hold_codes and kinds[at] != ORDERED else kinds[at]
+        places = sorted({*known, *of_model, *textual})
         found = dict(zip(places, inputs.labels(places), strict=True))
         self.features = []
         for at, name in enumerate(inputs.names):
             feature = Feature(name, largest=LARGEST if at in self.used else np.inf)
-            if at in found:
-                known = Feature(name, tuple(dict.fromkeys(self._encoded.get(at, ()))))
-                unseen = [label for label in found[at] if known.code_of(label) is None]
-                feature = replace(feature, levels=(*(known.levels or ()), *unseen))
-            self.features.append(feature)
-        self.form = Form(self.features, inputs.kinds, self._as_array, self.blank)
+            self.features.append(feature.with_labels(known.get(at, ()), found[at]) if at in found else feature)
+        self.form = Form(self.features, kinds, self._as_array, self.blank)
 
     def transform(self, values: np.ndarray) -> Any:
         rows = self.form(values)

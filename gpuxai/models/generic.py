@@ -1,13 +1,13 @@
 """Sets up a model that can only be called: finds the form of its input, where it runs, and what it predicts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from gpuxai.data.features import Feature
-from gpuxai.data.inputs import CATEGORY, LABELLED, TEXT, Inputs
+from gpuxai.data.inputs import CATEGORY, LABELLED, ORDERED, TEXT, Inputs
 from gpuxai.errors import InputError
 from gpuxai.kernels.choice import choose_device
 from gpuxai.kernels.cpu import CPU
@@ -33,11 +33,20 @@ class Setting:
     target_labels: Callable[[bool], list[Any]]
 
 
-def table_features(inputs: Inputs) -> list[Feature]:
-    """Features that take whatever the table holds. The model's own predict says what it refuses."""
-    places = [at for at, kind in enumerate(inputs.kinds) if kind in LABELLED]
+def table_features(inputs: Inputs, encoded: Mapping[int, Sequence[Any]]) -> list[Feature]:
+    """Features that take whatever the table holds. The model's own predict says what it refuses.
+
+    Text that the model's encoders know, by column, keeps their spelling: a file's "None" or "01" may be such a label.
+    """
+    known = {
+        at: labels
+        for at, labels in encoded.items()
+        if inputs.kinds[at] not in (CATEGORY, ORDERED) and any(isinstance(label, str) for label in labels)
+    }
+    places = [at for at, kind in enumerate(inputs.kinds) if kind in LABELLED or at in known]
     levels = dict(zip(places, map(tuple, inputs.labels(places, declared=True)), strict=True))
-    return [Feature(name, levels.get(at), largest=np.inf) for at, name in enumerate(inputs.names)]
+    features = [Feature(name, levels.get(at), largest=np.inf) for at, name in enumerate(inputs.names)]
+    return [own.with_labels(known[at], levels[at]) if at in known else own for at, own in enumerate(features)]
 
 
 def called_directly(features: list[Feature], respond: Respond, task: Task, inputs: Inputs) -> CalledModel:
@@ -46,8 +55,14 @@ def called_directly(features: list[Feature], respond: Respond, task: Task, input
     return CalledModel(features, stages, Direct(respond, task), inputs.first_rows(features), CPU)
 
 
-def call_whole(model: Any, inputs: Inputs, setting: Setting, blank: Any = np.nan) -> CalledModel:
-    features = table_features(inputs)
+def call_whole(
+    model: Any,
+    inputs: Inputs,
+    setting: Setting,
+    blank: Any = np.nan,
+    encoded: Mapping[int, Sequence[Any]] | None = None,
+) -> CalledModel:
+    features = table_features(inputs, encoded or {})
     first, known = inputs.first_rows(features), predictor.signature(model)
     numeric = all(feature.levels is None for feature in features)
     as_array = not known.names and (inputs.bare_array or (known.features is not None and numeric))

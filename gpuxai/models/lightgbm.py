@@ -9,7 +9,7 @@ from typing import Any
 import lightgbm
 import numpy as np
 
-from gpuxai.data.features import Feature
+from gpuxai.data.features import Feature, is_text, plain
 from gpuxai.data.inputs import LABELLED, Inputs, Signature
 from gpuxai.errors import InputError
 from gpuxai.kernels import links
@@ -150,19 +150,61 @@ def _features(booster: lightgbm.Booster, infos: list[str], inputs: Inputs) -> li
 
 
 def _labelled(lists: list[list[Any]], declared: set[int], infos: list[str], inputs: Inputs) -> list[tuple[int, Any]]:
-    """LightGBM keeps the labels of the training frame's category columns, in order, but not which columns they were."""
+    """LightGBM keeps the labels of the training frame's category columns, in order, but not which columns they were.
+
+    They are the columns whose types and values fit the labels best. A tie that would change a prediction is refused.
+    """
     if not lists:
         return []
+    spans = {
+        at: [float(end) for end in re.findall(r"[^][:]+", info)] for at, info in enumerate(infos) if info != "none"
+    }
+    # A category column reached the trees as codes, so the model saw nothing in it but small whole numbers.
+    possible = np.ones((len(lists), len(infos)), bool)
+    for at, span in spans.items():
+        codes = all(end.is_integer() for end in span) and (at in declared or min(span) >= 0)
+        possible[:, at] = [codes and max(span) < len(labels) for labels in lists]
+    places = np.flatnonzero(possible.any(axis=0)).tolist()
     typed = {at for at, kind in enumerate(inputs.kinds) if kind in LABELLED}
-    for places in (typed, typed | declared, typed | declared | {at for at, info in enumerate(infos) if info == "none"}):
-        if len(places) == len(lists):
-            return list(zip(sorted(places), map(tuple, lists), strict=True))
+    merits = np.where(possible, [0.25 * (at in typed) + 0.01 * (at in declared) for at in range(len(infos))], -np.inf)
+    textual = all(is_text(label) for labels in lists for label in labels[:1])
+    if not inputs.bare_array and not (textual and len(typed) == len(lists)):
+        for at, found in zip(places, inputs.labels(places), strict=True):
+            for own in np.flatnonzero(possible[:, at]):
+                merits[own, at] += _evidence(found, lists[own], spans.get(at, [-np.inf, np.inf]))
+    early, late = _best_places(merits), [len(infos) - 1 - at for at in _best_places(merits[::-1, ::-1])[::-1]]
+    if early and all(
+        one == other or labels == list(range(len(labels))) or not {one, other} & spans.keys()
+        for one, other, labels in zip(early, late, lists, strict=True)
+    ):
+        return list(zip(early, map(tuple, lists), strict=True))
     if inputs.bare_array:
         return []
     raise InputError(
         f"This LightGBM model was trained on {len(lists)} category columns, but does not store which. "
         "Give a frame or a Parquet file in which those columns, and no others, have the category type."
     )
+
+
+def _evidence(found: list[Any], labels: list[Any], span: list[float]) -> float:
+    """The share of a column's values that are among the labels, less the share in the span that the model saw."""
+    known = Feature("", tuple(labels))
+    numbers = [number for number in map(plain, found) if isinstance(number, int | float)]
+    as_labels = sum(known.code_of(value) is not None for value in found)
+    return (as_labels - sum(min(span) <= number <= max(span) for number in numbers)) / max(len(found), 1)
+
+
+def _best_places(merits: np.ndarray) -> list[int]:
+    """A column for each row, ascending, with the greatest total, and the earliest among equals. Empty if none fit."""
+    totals = [np.round(merits[0] * 1e6)]  # whole numbers, whose sums tie exactly
+    for row in merits[1:]:
+        totals.append(np.round(row * 1e6) + np.append(-np.inf, np.maximum.accumulate(totals[-1])[:-1]))
+    if np.isinf(totals[-1].max()):
+        return []
+    places = [merits.shape[1]]
+    for total in reversed(totals):
+        places.insert(0, int(total[: places[0]].argmax()))
+    return places[:-1]
 
 
 def _task(model: Any, objective: str, outputs: int, unit: str, raw_unit: str) -> Task:

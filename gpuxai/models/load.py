@@ -75,6 +75,26 @@ def read_trees(model: Any, inputs: Inputs) -> Reading:
     return reading
 
 
+def _wrapped_steps(model: Any) -> list[Any]:
+    """The transforms of a Pipeline behind a method, a calibration or a threshold, all of which leave rows alone."""
+    model = getattr(model, "__self__", model)
+    if _is_a(model, "sklearn.calibration", "CalibratedClassifierCV"):
+        return _wrapped_steps(model.calibrated_classifiers_[0].estimator)
+    if _is_a(model, "sklearn.model_selection._classification_threshold", "BaseThresholdClassifier"):
+        return _wrapped_steps(getattr(model, "estimator_", model.estimator))
+    estimator = _is_a(model, "sklearn.base", "BaseEstimator") and hasattr(model, "predict")
+    return _steps(open_model(model, False))[0] if estimator else []
+
+
+def _call(model: Any, inputs: Inputs, setting: Setting) -> Model:
+    if not (steps := _wrapped_steps(model)):
+        return call_whole(model, inputs, setting)
+    from gpuxai.models.columnwise import Columnwise
+
+    transforms = Columnwise(steps, inputs, named=True)
+    return call_whole(model, inputs, setting, transforms.blank, transforms.encoded)
+
+
 def build_model(model: Any, inputs: Inputs, setting: Setting) -> Model:
     steps, final = _steps(model)
     with warnings.catch_warnings():
@@ -89,7 +109,7 @@ def build_model(model: Any, inputs: Inputs, setting: Setting) -> Model:
         except NoTrees as refusal:
             if refusal.called and setting.device == "cuda":
                 raise InputError(ON_CPU_ONLY) from None
-            return refusal.called or call_whole(final, inputs, setting)
+            return refusal.called or _call(final, inputs, setting)
         trees = TreeModel(reading)
         check_model(trees, reading.predict, inputs.first_rows(reading.features))
         return trees

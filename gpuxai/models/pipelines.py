@@ -18,7 +18,7 @@ from gpuxai.kernels.cpu import CPU
 from gpuxai.models import predictor
 from gpuxai.models.called import CalledModel, Stages
 from gpuxai.models.check import Misread, agree, check_model
-from gpuxai.models.columnwise import Columnwise, Entangled
+from gpuxai.models.columnwise import Columnwise
 from gpuxai.models.folding import Folding
 from gpuxai.models.generic import ON_CPU_ONLY, Setting, call_whole
 from gpuxai.models.model import Model, Response
@@ -33,11 +33,10 @@ ReadTrees = Callable[[Any, Inputs], Reading]
 def pipeline_model(
     whole: Any, steps: list[Any], final: Any, inputs: Inputs, setting: Setting, read: ReadTrees
 ) -> Model:
-    try:
-        transforms = Columnwise(steps, inputs, named=predictor.signature(steps[0]).names is not None)
-    except Entangled:
-        return call_whole(whole, inputs, setting)
-    transforms.prepare()
+    transforms = Columnwise(steps, inputs, named=predictor.signature(steps[0]).names is not None)
+    if transforms.entangled:
+        return call_whole(whole, inputs, setting, transforms.blank, transforms.encoded)
+    transforms.prepare({})
     try:
         return _folded(whole, final, transforms, inputs, read)
     except NoTrees:
@@ -47,14 +46,14 @@ def pipeline_model(
             f"This Pipeline is explained by its predict, because its transforms do not fold into its trees: {error}"
         )
         warnings.warn(message, stacklevel=2)
-        return call_whole(whole, inputs, setting, transforms.blank)
+        return call_whole(whole, inputs, setting, transforms.blank, transforms.encoded)
 
 
 def _folded(whole: Any, final: Any, transforms: Columnwise, inputs: Inputs, read: ReadTrees) -> TreeModel:
     inner = read(final, _transformed_inputs(transforms, inputs))
-    categorical = {source for source, f in zip(transforms.sources, inner.features, strict=True) if f.categorical}
-    if any(transforms.features[source].levels is None for source in categorical):
-        transforms.prepare(sorted(categorical))
+    categorical = {int(at): f for at, f in zip(transforms.sources, inner.features, strict=True) if f.categorical}
+    if categorical:
+        transforms.prepare(categorical)
         inner = read(final, _transformed_inputs(transforms, inputs))
     folding = Folding(transforms, inner, inputs.first_rows(transforms.features)[0])
     forest, features = folding.fold()

@@ -184,9 +184,12 @@ def _levels(encoding: dict[str, Any]) -> tuple[Any, ...] | None:
 def _intercept(booster: xgboost.Booster) -> np.ndarray:
     """The margin less the margin with no offset. This holds for every objective, however it stores its base score."""
     row = np.full((1, booster.num_features()), np.nan, np.float32)
-    margin = partial(
-        booster.inplace_predict, row, iteration_range=(0, 1), predict_type="margin", validate_features=False
-    )
+
+    def margin(base_margin: np.ndarray | None = None) -> np.ndarray:
+        # Not inplace_predict, with which this difference is wrong for DART in 3.2.
+        matrix = xgboost.DMatrix(row, base_margin=base_margin)
+        return np.asarray(booster.predict(matrix, output_margin=True, iteration_range=(0, 1), validate_features=False))
+
     whole = margin()
     return np.ravel(whole.astype(np.float64) - margin(base_margin=np.zeros_like(whole)))
 
