@@ -158,6 +158,8 @@ def _columns(argument: str, value: Any, present: Sequence[Hashable]) -> list[Giv
     if value is None:
         return []
     names = _names_in(value)
+    if argument == "keep" and not names:
+        names = list(dict.fromkeys(value))
     if _is_name(value) or argument == "keep" or not set(names).isdisjoint(present):
         return [Given(argument, name) for name in names]
     if hasattr(type(value), "columns") and getattr(value, "ndim", 2) == 2:

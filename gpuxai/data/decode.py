@@ -45,10 +45,14 @@ def decode(column: RawColumn, feature: Feature, dialect: Dialect) -> Any:
             count = 2**31 if feature.levels is None else len(feature.levels)
             wrong = (values < 0) | (values >= count) | (values % 1 > 0)
             _refuse(wrong, values, f"the model takes a category's code here, a whole number below {count:,}")
-        _refuse(
-            abs(values) > feature.largest, values, "the model's library refuses a number of that size. Mend or blank it"
-        )
-        _refuse(values < feature.least, values, f"it must be at least {feature.least:g}")
+        if feature.largest < np.inf:
+            _refuse(
+                abs(values) > feature.largest,
+                values,
+                "the model's library refuses a number of that size. Mend or blank it",
+            )
+        if feature.least > -np.inf:
+            _refuse(values < feature.least, values, f"it must be at least {feature.least:g}")
     if not feature.takes_missing:
         _refuse(values != values, values, "one is needed there. Fill it in, or leave the row out")
     return values

@@ -46,14 +46,13 @@ class Columns(Piece):
     @classmethod
     def of(cls, rows: Any, names: Sequence[Hashable]) -> "Columns":
         """The named columns of a frame or a 2-D array. Numbers are shared with it, and never written to."""
-        positions = find_columns(names, names_of(rows), "The table")
+        present = names_of(rows)
+        positions = find_columns(names, present, "The table")
         if is_array(rows):
             columns = [column_of(rows[:, at], name) for name, at in zip(names, positions, strict=True)]
             return cls(dict(zip(names, columns, strict=True)), Dialect(bare_array=True))
         frame = _frame(rows)
-        columns = [
-            column_of(frame.get_column(frame.columns[at]), name) for name, at in zip(names, positions, strict=True)
-        ]
+        columns = [column_of(frame.get_column(present[at]), name) for name, at in zip(names, positions, strict=True)]
         return cls(dict(zip(names, columns, strict=True)), Dialect())
 
     def names(self) -> list[Hashable]:
@@ -101,9 +100,12 @@ def _frame(rows: Any) -> Any:
 def column_of(values: Any, name: Hashable) -> RawColumn:
     """A series, array or list as a column. Rows count by position: an index is ignored."""
     values = nw.from_native(values, allow_series=True, pass_through=True)
+    native = nw.to_native(values, pass_through=True)
+    if type(native) is pd.Series and isinstance(native.dtype, np.dtype) and native.dtype.kind in "biuf":
+        return native.to_numpy()  # Arrow would search it for NaN
     try:
         if isinstance(values, nw.Series):
-            return values.to_native() if is_gpu_series(values.to_native()) else _plain_text(values.to_arrow())
+            return native if is_gpu_series(native) else _plain_text(values.to_arrow())
         if isinstance(values, np.ma.MaskedArray) or not (is_array(values) and values.dtype.kind in "biuf"):
             return _plain_text(pa.array(values, from_pandas=True))
     except (pa.ArrowException, TypeError, OverflowError):

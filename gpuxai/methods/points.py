@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from gpuxai.execution.threads import Threads
+from gpuxai.kernels.bins import starts_of
 from gpuxai.methods.groups import Players
 from gpuxai.methods.result import Result
 from gpuxai.methods.study import Study
@@ -54,9 +56,7 @@ def plotted_count(most: int, cells_per_row: int) -> int:
 def stack_rows(pieces: list[np.ndarray]) -> np.ndarray:
     """Join batches' arrays along their first axis, letting go of each, so that the rows are never held twice."""
     whole = np.empty((sum(map(len, pieces)), *pieces[0].shape[1:]), pieces[0].dtype)
-    end = len(whole)
-    while pieces:
-        piece = pieces.pop()
-        whole[end - len(piece) : end] = piece
-        end -= len(piece)
+    waiting, starts = dict(enumerate(pieces)), starts_of([len(piece) for piece in pieces])
+    pieces.clear()
+    Threads().map(lambda at: np.copyto(whole[starts[at] : starts[at + 1]], waiting.pop(at)), list(waiting))
     return whole
