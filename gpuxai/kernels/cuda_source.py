@@ -29,8 +29,8 @@ __device__ void add_total(double* totals, int index, double amount) {
 __device__ void add_each(double* totals, int index, double amount) {
   if (amount != 0) atomicAdd(totals + index, amount);
 }
-template <class T> __device__ void read_records(T* table, int start, Column<T> record) {
-  for (int cell = 0; cell < 8; cell++) record[cell] = table[start + cell];
+__device__ void add_records(float* table, int start, int* cells, int first, Column<float> sums, int offset) {
+  for (int i = 0; i < 8; i++) sums[offset + cells[first + i]] += table[start + i];
 }
 extern __shared__ double shared[];
 """
@@ -89,7 +89,7 @@ PRIMITIVES = {
     lanes.as_float64: _Primitive("(double)({})", "float64"),
     lanes.add_total: _Primitive("add_total({}, {}, {})", "void"),
     lanes.add_each: _Primitive("add_each({}, {}, {})", "void"),
-    lanes.read_records: _Primitive("read_records({}, {}, {})", "void"),
+    lanes.add_records: _Primitive("add_records({}, {}, {}, {}, {}, {})", "void"),
     lanes.exp: _Primitive("expf(fminf(fmaxf({}, -87.0f), 88.0f))", "float32"),
 }
 

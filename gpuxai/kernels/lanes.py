@@ -10,7 +10,7 @@ lowers to whatever the processor has. In `cuda.py` it is one thread of a warp.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -197,6 +197,13 @@ def _write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return context.get_dummy_value()
 
 
+def _each_lane(builder: Any, lanes: Any) -> Iterator[Any]:
+    """Through memory, which is faster than taking them out of registers. The empty assembly keeps LLVM to that."""
+    memory = builder.bitcast(cgutils.alloca_once_value(builder, lanes), lanes.type.element.as_pointer())
+    builder.asm(ir.FunctionType(ir.VoidType(), [memory.type]), "", "r,~{memory}", [memory], side_effect=True)
+    return (builder.load(builder.gep(memory, [INT32(lane)])) for lane in range(WIDTH))
+
+
 @lower_builtin(operator.getitem, types.CPointer, LanesType)
 def _gather(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     lanes = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
@@ -293,34 +300,40 @@ def add_each(typing: Any, totals: Table, indices: Lanes, amounts: Lanes) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes = _as_lanes(context, builder, values[2], amounts, LanesType(types.float64))
-        for lane in map(INT32, range(WIDTH)):
-            _add_at(builder, values[0], builder.extract_element(values[1], lane), builder.extract_element(lanes, lane))
+        for index, amount in zip(_each_lane(builder, values[1]), _each_lane(builder, lanes), strict=True):
+            _add_at(builder, values[0], index, amount)
 
     return types.void(totals, indices, amounts), emit
 
 
 @intrinsic
-def read_records(typing: Any, table: Table, starts: Lanes, record: Column) -> Any:
-    """Fill RECORD cells with the RECORD numbers from each row's own start. Far faster than as many gathers."""
+def add_records(typing: Any, table: Table, starts: Lanes, cells: Table, first: int, sums: Column, offset: int) -> Any:
+    """For i below RECORD, sums[offset + cells[first + i]] += table[starts + i]. Far faster than as many gathers."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def shuffle(first: Any, second: Any, picks: Any) -> Any:
-            return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(INT32, len(picks)), list(picks)))
+        def shuffle(pair: Any, picks: list[int]) -> Any:
+            return builder.shuffle_vector(*pair, ir.Constant(ir.VectorType(INT32, RECORD), picks))
+
+        def target(i: int) -> Any:
+            cell = builder.load(builder.gep(builder.gep(values[2], [values[3]]), [INT32(i)]))
+            cell = builder.add(cell, context.cast(builder, values[5], offset, types.int32))
+            return builder.bitcast(_cell(context, builder, types.void(sums, types.int32), [values[4], cell]), pointer)
 
         pointer = ir.VectorType(values[0].type.pointee, RECORD).as_pointer()
-        for first in range(0, WIDTH, RECORD):
-            places = (builder.extract_element(values[1], INT32(lane)) for lane in range(first, first + RECORD))
-            square = [builder.load(builder.bitcast(builder.gep(values[0], [at]), pointer), align=4) for at in places]
+        places, targets = _each_lane(builder, values[1]), [target(i) for i in range(RECORD)]
+        for part in range(WIDTH // RECORD):
+            addresses = (builder.gep(values[0], [next(places)]) for _ in range(RECORD))
+            square = [builder.load(builder.bitcast(address, pointer), align=4) for address in addresses]
             for bit in (1, 2, 4):  # a transpose, as three exchanges of blocks
                 for low in (row for row in range(RECORD) if not row & bit):
                     pair = square[low], square[low | bit]
-                    square[low] = shuffle(*pair, [(at ^ bit) + RECORD if at & bit else at for at in range(RECORD)])
-                    square[low | bit] = shuffle(*pair, [at + RECORD if at & bit else at ^ bit for at in range(RECORD)])
-            for cell, part in enumerate(square):
-                whole = _cell(context, builder, types.void(record, types.int32), [values[2], INT32(cell)])
-                builder.store(part, builder.gep(builder.bitcast(whole, pointer), [INT32(first // RECORD)]), align=4)
+                    square[low] = shuffle(pair, [(at ^ bit) + RECORD if at & bit else at for at in range(RECORD)])
+                    square[low | bit] = shuffle(pair, [at + RECORD if at & bit else at ^ bit for at in range(RECORD)])
+            for whole, amounts in zip(targets, square, strict=True):
+                address = builder.gep(whole, [INT32(part)])
+                builder.store(builder.fadd(builder.load(address, align=4), amounts), address, align=4)
 
-    return types.void(table, starts, record), emit
+    return types.void(table, starts, cells, first, sums, offset), emit
 
 
 def _add_at(builder: Any, totals: Any, index: Any, amount: Any) -> None:

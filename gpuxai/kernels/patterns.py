@@ -19,9 +19,9 @@ from gpuxai.kernels.lanes import (
     Lanes,
     Table,
     add_each,
+    add_records,
     any_lane,
     as_int32,
-    read_records,
     vectorized,
     where,
 )
@@ -81,13 +81,17 @@ def count_patterns(
     bits: Table,
     places: Table,
     units: int,
-    codes: Column,
+    features: int,
+    given: Column,
     weights: Column,
     counts: Table,
     kept: Column,
+    codes: Column,
     patterns: Column,
 ) -> None:
     """A unit's place is where its counts start, or -2 - its cell among the patterns that are kept, or -1."""
+    for feature in range(features):
+        codes[feature] = given[feature]
     patterns[1] = 0
     for unit in range(units):
         pattern = pattern_at(splits, bitsets, first_splits, slots, bits, unit, codes, patterns)
@@ -111,7 +115,7 @@ def add_listed(
     cells: int,
     output: int,
     pattern: Lanes,
-    record: Column,
+    weights: Column,
     sums: Column,
 ) -> None:
     """The terms of one leaf, for one pattern of the background: its bits, and then how many they are."""
@@ -125,13 +129,13 @@ def add_listed(
         own += as_int32(where(fits & (rest != 0), 1, 0))
         rest = rest & (rest - 1)
     for order in range(ORDERS):
-        record[order] = factorials[own + (order * SPAN + as_int32(listed[2 * entry + 1])) * SPAN]
+        weights[order] = factorials[own + (order * SPAN + as_int32(listed[2 * entry + 1])) * SPAN]
     for term in range(first_term, first_term + terms):
         first = term_bits[2 * term]
         second = term_bits[2 * term + 1]
         order = (1 if first & theirs else 0) + (0 if second == 0 else 3 if second & theirs else 2)
         needed = (first | second) & ~theirs
-        share = where(fits & ((pattern & needed) == needed), record[order], 0)
+        share = where(fits & ((pattern & needed) == needed), weights[order], 0)
         for k in range(width):
             sums[(output + k) * cells + term_cells[term]] += share * amounts[entry * width + k]
 
@@ -157,15 +161,19 @@ def look_up_patterns(
     outputs: int,
     players: int,
     cells: int,
-    codes: Column,
+    features: int,
+    given: Column,
     result: Column,
+    codes: Column,
     patterns: Column,
-    record: Column,
+    weights: Column,
     sums: Column,
 ) -> None:
     """The result is laid out as the soft tree's. A table has each pattern's and output's terms in whole records."""
     for cell in range(outputs * cells):
         sums[cell] = 0
+    for feature in range(features):
+        codes[feature] = given[feature]
     patterns[1] = 0
     for unit in range(units):
         pattern = pattern_at(splits, bitsets, first_splits, slots, bits, unit, codes, patterns)
@@ -173,14 +181,11 @@ def look_up_patterns(
         first_term = look_ups[at + FIRST_TERM]
         terms = look_ups[at + TERMS]
         if look_ups[at + TABLE] >= 0:
-            length = (terms + RECORD - 1) & -RECORD
             for k in range(width):
-                row = (as_int32(pattern) * width + k) * length + look_ups[at + TABLE]
+                row = (as_int32(pattern) * width + k) * terms + look_ups[at + TABLE]
                 output = (look_ups[at + OUTPUT] + k) * cells
                 for first in range(0, terms, RECORD):
-                    read_records(tables, row + first, record)
-                    for term in range(RECORD if terms - first > RECORD else terms - first):
-                        sums[output + term_cells[first_term + first + term]] += record[term]
+                    add_records(tables, row + first, term_cells, first_term + first, sums, output)
         elif terms > 0:
             way = bits[unit * BITS + WAY_BIT]
             went_left = (pattern & way) == 0
@@ -191,6 +196,6 @@ def look_up_patterns(
                 for entry in range(look_ups[at + LEFT_LIST + side], look_ups[at + RIGHT_LIST + side]):
                     add_listed(
                         term_bits, term_cells, first_term, terms, listed, amounts, entry, factorials,
-                        width, cells, look_ups[at + OUTPUT], at_leaf, record, sums,
+                        width, cells, look_ups[at + OUTPUT], at_leaf, weights, sums,
                     )  # fmt: skip
     separate_main_effects(pairs, outputs, players, cells, sums, result)

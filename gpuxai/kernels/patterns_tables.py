@@ -65,7 +65,7 @@ class PatternCounter:
     def __call__(self, device: Device, codes: Array, weights: Array, rows: int) -> tuple[np.ndarray, Found]:
         paths, units = self._paths, self._units
         counts, kept = device.xp.zeros(self._starts[-1]), device.empty((len(self._kept), codes.shape[1]), paths.dtype)
-        arrays = codes, weights, counts, kept, Scratch(paths.tour.slots, paths.dtype)
+        arrays = len(codes), codes, weights, counts, kept, Scratch(len(codes), np.int32), Scratch(paths.tour.slots, paths.dtype)
         device.launch(
             kernels.count_patterns, *units.tables.on(device), *self._tables.on(device), len(units.roots), *arrays
         )
@@ -106,6 +106,9 @@ class PatternTables:
         keys, columns = np.unique(units.of_end.repeat(terms) * self.cells + term_cells, return_inverse=True)
         unit_terms = np.searchsorted(keys, np.arange(len(units.roots) + 1) * self.cells)
         lengths = -(-np.diff(unit_terms) // RECORD) * RECORD
+        padded_terms, key_units = starts_of(lengths), keys // self.cells
+        unit_cells = np.zeros(padded_terms[-1], np.int64)  # the padding adds 0 to the first cell
+        unit_cells[np.arange(len(keys)) + (padded_terms - unit_terms)[key_units]] = keys % self.cells
         sizes = units.patterns * forest.width * lengths
         tabled = units.within(np.isin(np.arange(len(sizes)), units.of_end[long]), sizes, TABLE_CELLS)
         table_starts, listed_ends = starts_of(sizes * tabled), ~tabled[units.of_end]
@@ -121,8 +124,8 @@ class PatternTables:
 
         outputs = np.repeat(forest.tree_output, np.diff(tour.starts))
         look_ups = np.zeros((len(sizes), kernels.LOOK_UP), np.int32)
-        places = np.where(tabled, table_starts[:-1], -1), outputs[units.roots], len(term_cells) + unit_terms[:-1]
-        look_ups[:, : kernels.LEFT_LIST] = np.column_stack([*places, np.diff(unit_terms)])
+        places = np.where(tabled, table_starts[:-1], -1), outputs[units.roots], len(term_cells) + padded_terms[:-1]
+        look_ups[:, : kernels.LEFT_LIST] = np.column_stack([*places, lengths])
         lists = np.column_stack([term_starts[:-1], terms, list_starts[:-1:2], list_starts[1::2], list_starts[2::2]])
         look_ups[units.of_end[listed_ends], kernels.FIRST_TERM :] = lists[listed_ends]
         term_bits = 1 << term_places
@@ -134,7 +137,7 @@ class PatternTables:
                 own_bits=(1 << tour.places[units.roots, 0].astype(np.int64)).astype(paths.dtype),
                 tables=tables,
                 term_bits=term_bits.astype(paths.dtype),
-                term_cells=np.concatenate([term_cells, keys % self.cells]).astype(np.int32),
+                term_cells=np.concatenate([term_cells, unit_cells]).astype(np.int32),
                 listed=listed.astype(paths.dtype),
                 amounts=amounts.astype(np.float32),
                 factorials=_factorials(),
@@ -149,9 +152,9 @@ class PatternTables:
     def __call__(self, device: Device, codes: Array) -> Array:
         cells = len(self.base_values) * self.cells
         result = device.empty((cells, codes.shape[1]), np.float32)
-        scratch = Scratch(*self._scratch), Scratch(RECORD, np.float32), Scratch(cells, np.float32)
+        scratch = Scratch(len(codes), np.int32), Scratch(*self._scratch), Scratch(kernels.ORDERS, np.float32), Scratch(cells, np.float32)
         tables = [table for some in self._tables for table in some.on(device)]
-        device.launch(kernels.look_up_patterns, *tables, *self._sizes, codes, result, *scratch)
+        device.launch(kernels.look_up_patterns, *tables, *self._sizes, len(codes), codes, result, *scratch)
         return result
 
     def _mean(self, outputs: np.ndarray) -> np.ndarray:

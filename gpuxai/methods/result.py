@@ -112,10 +112,22 @@ Item = TypeVar("Item", bound=Result)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Effects(Result, Mapping[Hashable, Item], Generic[Item]):
-    """A mapping from each feature, or tuple of features, to its curve."""
-
+class Results(Result, Mapping[Hashable, Item], Generic[Item]):
     _items: dict[Hashable, Item]
+
+    def __getitem__(self, key: Hashable) -> Item:
+        return self._items[key]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Effects(Results[Item]):
+    """A mapping from each feature, or tuple of features, to its curve."""
 
     def __getitem__(self, key: Hashable) -> Item:
         if key not in self._items:
@@ -127,12 +139,6 @@ class Effects(Result, Mapping[Hashable, Item], Generic[Item]):
                 raise KeyError(key) from None
             key = names if len(names) > 1 else names[0]
         return self._items[key]
-
-    def __iter__(self) -> Iterator[Hashable]:
-        return iter(self._items)
-
-    def __len__(self) -> int:
-        return len(self._items)
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd

@@ -4,39 +4,27 @@ Each segment is explained as if it were the whole table, so its shuffles stay in
 and edges are those of all the rows, so that curves can be laid side by side.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpuxai.data.batch import Batch
 from gpuxai.execution.reduction import Reduction
 from gpuxai.methods.census import Census
-from gpuxai.methods.result import About, Result, renamed
+from gpuxai.methods.result import About, Item, Result, Results, renamed
 from gpuxai.methods.study import Method, Study
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Item = TypeVar("Item", bound=Result)
-
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Segments(Result, Mapping[Hashable, Item], Generic[Item]):
+class Segments(Results[Item]):
     """A mapping from each segment's label to its result. Rows without a label are under None."""
 
     by: Hashable
-    _items: dict[Hashable, Item]
-
-    def __getitem__(self, label: Hashable) -> Item:
-        return self._items[label]
-
-    def __iter__(self) -> Iterator[Hashable]:
-        return iter(self._items)
-
-    def __len__(self) -> int:
-        return len(self._items)
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
