@@ -52,7 +52,7 @@ def time_methods(name, model, X, y):
     cells = []
     for method in METHODS:
         method(Explainer(model, X, y, max_rows=5000))
-        result, seconds = timed(lambda method=method: method(Explainer(model, X, y)))
+        result, seconds = timed(lambda method=method: method(Explainer(model, X, y)), 1)
         cells.append(f"{median(seconds) / result.n_rows * 1e6:.1f}")
     print_row(name, result.engine, *cells)
 

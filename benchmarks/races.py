@@ -67,7 +67,7 @@ def woodelf_background(model, X, y, device):
 
 
 def woodelf_values(model, X, y, device):
-    return WoodelfExplainer(model, GPU=device == "cuda").shap_values(X, verbose=False)[..., None]
+    return WoodelfExplainer(model, GPU=device == "cuda").shap_values(X, verbose=False)
 
 
 def sklearn_permutation(model, X, y, device):
@@ -119,8 +119,20 @@ def same_values(explainer, theirs):
     close(np.atleast_3d(explainer.shap_values().values), theirs)
 
 
-def same_background_values(explainer, theirs):
-    close(our_background_values(explainer).values, theirs)
+def off_the_cuts():
+    """Woodelf sends a few rows that lie on a cut the wrong way, and their values then miss the prediction."""
+    X, clear = models.rows("wide", 500_000)[0], True
+    for name, cuts in models.model("wide").get_booster().trees_to_dataframe().groupby("Feature")["Split"]:
+        if name in X:
+            cuts = cuts.to_numpy(np.float32)
+            clear &= ~X[name].isin([*cuts, *np.nextafter(cuts, -np.inf), *np.nextafter(cuts, np.inf)]).to_numpy()
+    return clear
+
+
+def same_as_woodelf(ours, explainer, theirs):
+    values, clear = ours(explainer).values, off_the_cuts()
+    assert clear.mean() > 0.99
+    close(values[clear], theirs[clear])
 
 
 def same_interactions(explainer, theirs):
@@ -136,10 +148,13 @@ RACES = [
     values_race("SHAP values", "credit", 500_000, peer_name="XGBoost", peer=native_values, peer_rows=15_000),
     values_race("SHAP values", "deep", 100_000, peer_name="XGBoost", peer=native_values, peer_rows=2000),
     values_race("SHAP values", "forest", 40_000, peer_name="shap", peer=shap_forest, peer_rows=400),
-    values_race("SHAP values", "wide", 500_000, peer_name="Woodelf", peer=woodelf_values, peer_rows=500_000),
+    Race(
+        "SHAP values", "wide", 500_000, Explainer.shap_values,
+        "Woodelf", woodelf_values, 500_000, partial(same_as_woodelf, Explainer.shap_values),
+    ),
     Race(
         "SHAP values against as many background rows", "wide", 500_000, our_background_values,
-        "Woodelf", woodelf_background, 500_000, same_background_values,
+        "Woodelf", woodelf_background, 500_000, partial(same_as_woodelf, our_background_values),
     ),
     Race(
         "interaction summary", "credit", 200_000, Explainer.shap_interaction_summary,

@@ -29,7 +29,7 @@ def test_features_that_do_not_help_can_have_a_negative_importance(run):
     table, said = run("permutation_repeats")
     assert table.index[0] == RATE and table.filter(like="repeat_").shape[1] == 5
     noise = table.loc[["Occupation", "Postal_Zone", "Application_Hour"]]
-    assert (noise.filter(like="repeat_") < 0).any(axis=None) and (noise["low"] <= 0).all()
+    assert (noise.filter(like="repeat_") < 0).any(axis=None) and noise["mean"].abs().max() < table["mean"][RATE] / 50
     assert table["mean"].iloc[-1] < 0 and f"Shuffling {table.index[-1]} puts" in said
 
 

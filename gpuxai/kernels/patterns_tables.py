@@ -65,7 +65,15 @@ class PatternCounter:
     def __call__(self, device: Device, codes: Array, weights: Array, rows: int) -> tuple[np.ndarray, Found]:
         paths, units = self._paths, self._units
         counts, kept = device.xp.zeros(self._starts[-1]), device.empty((len(self._kept), codes.shape[1]), paths.dtype)
-        arrays = len(codes), codes, weights, counts, kept, Scratch(len(codes), np.int32), Scratch(paths.tour.slots, paths.dtype)
+        arrays = (
+            len(codes),
+            codes,
+            weights,
+            counts,
+            kept,
+            Scratch(len(codes), np.int32),
+            Scratch(paths.tour.slots, paths.dtype),
+        )
         device.launch(
             kernels.count_patterns, *units.tables.on(device), *self._tables.on(device), len(units.roots), *arrays
         )
@@ -152,7 +160,12 @@ class PatternTables:
     def __call__(self, device: Device, codes: Array) -> Array:
         cells = len(self.base_values) * self.cells
         result = device.empty((cells, codes.shape[1]), np.float32)
-        scratch = Scratch(len(codes), np.int32), Scratch(*self._scratch), Scratch(kernels.ORDERS, np.float32), Scratch(cells, np.float32)
+        scratch = (
+            Scratch(len(codes), np.int32),
+            Scratch(*self._scratch),
+            Scratch(kernels.ORDERS, np.float32),
+            Scratch(cells, np.float32),
+        )
         tables = [table for some in self._tables for table in some.on(device)]
         device.launch(kernels.look_up_patterns, *tables, *self._sizes, len(codes), codes, result, *scratch)
         return result
