@@ -19,7 +19,7 @@ class Shuffled:
     """
 
     def __init__(self, study: Study, census: Census, players: Players, repeats: int) -> None:
-        self._model, self._members, self._repeats = study.model, players.members, repeats
+        self._model, self._members = study.model, players.members
         self._bins, counts, values = census.codebook
         self.counts = [counts[members[0]] for members in players.members]
         points = {

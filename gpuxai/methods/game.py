@@ -1,6 +1,6 @@
 """Which SHAP values are asked for: of which players, against what, and by which engine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -48,5 +48,5 @@ class Question:
         for first, second in chosen or []:
             # A main effect is what all of a feature's pairs leave.
             wanted[first, slice(None) if first == second else second] = True
-        question = cls.of(study, None, background, False, engine, wanted | wanted.T)
-        return cls(question.players, question.attribution, chosen)
+        question = cls.of(study, background=background, engine=engine, wanted_pairs=wanted | wanted.T)
+        return replace(question, pairs=chosen)

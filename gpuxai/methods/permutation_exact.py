@@ -35,8 +35,8 @@ class ExactPermutation(Scoring):
         self.scorers = {name: make_scorer(own, model, census, None) for name, own in self.asked.items()}
         self._bins, counts, values = census.codebook
         self._present = [np.flatnonzero(own) for own in counts]
-        self._counts = [own[codes] for own, codes in zip(counts, self._present, strict=True)]
-        self._rows, self._sizes = study.table.rows, np.array([len(codes) for codes in self._present])
+        self._frequencies = np.concatenate([own[own > 0] for own in counts]) / study.table.rows
+        self._sizes = np.array([len(codes) for codes in self._present])
         points = [
             codes.astype(np.int32) if values is None else values[at][codes] for at, codes in enumerate(self._present)
         ]
@@ -49,11 +49,12 @@ class ExactPermutation(Scoring):
     def step(self, batch: Batch) -> dict[str, Any]:
         device, states, starts = batch.device, {}, starts_of(self._sizes).tolist()
         bands = self.intervals.bands(batch, batch.codes(self._bins))
-        frequencies = device.adopt(np.concatenate(self._counts) / self._rows)
+        frequencies = device.adopt(self._frequencies)
         for name, scorer in self.scorers.items():
             response = self._model.response_for(scorer.purpose)
             curves = batch.shared((self, response), partial(self._grids[response].each_row, batch))
-            baseline, own, mass = scorer.step(batch, self._model.predict(batch, response)[:, None])
+            unshuffled = batch.shared((self._model, response), partial(self._model.predict, batch, response))
+            baseline, own, mass = scorer.step(batch, unshuffled[:, None])
             drops = own - scorer.step(batch, curves)[1]
             spans = zip(starts, starts[1:], strict=False)
             drop = device.xp.stack([frequencies[first:last] @ drops[first:last] for first, last in spans])
@@ -65,10 +66,7 @@ class ExactPermutation(Scoring):
         return states
 
     def outcome(self, name: str, state: dict[str, Any]) -> tuple[float, np.ndarray, dict[str, Any]]:
-        by_code = [
-            drops * counts / self._rows
-            for drops, counts in zip(by_column(state["drops"], self._sizes), self._counts, strict=True)
-        ]
+        by_code = by_column(state["drops"] * self._frequencies, self._sizes)
         bands = zip(self.intervals.code_bands, self._present, by_code, strict=True)
         donor = np.stack([np.bincount(own[codes], drops, BANDS + 1) for own, codes, drops in bands])
         importances = np.array([[drops.sum() / self.weight] for drops in by_code])
