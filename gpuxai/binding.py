@@ -8,10 +8,13 @@ import numpy as np
 from gpuxai.data.batch import Layout
 from gpuxai.data.features import Feature, find_columns, is_text, plain
 from gpuxai.data.inputs import Inputs, Signature
+from gpuxai.data.segmentation import Segmentation
 from gpuxai.data.sources import Source, is_dask, open_source
 from gpuxai.data.table import Table
 from gpuxai.errors import InputError, listed
+from gpuxai.execution.choice import choose_executor
 from gpuxai.execution.reduction import Executor
+from gpuxai.execution.threads import Threads
 from gpuxai.kernels.shuffle import Shuffles
 from gpuxai.models.model import Model
 
@@ -54,8 +57,7 @@ class Binding:
         options |= {"takes_missing": False, "largest": 1e150}
         return [(place, Feature(column.label, **options)) for place, column in places if column.argument == argument]
 
-    def segments(self, by: Any) -> tuple[list[Any], np.ndarray]:
-        """A column's labels, and each row's place among them."""
+    def segments(self, by: Any, explained: Table) -> Segmentation:
         source = self._source
         column, *others = _columns("by", by, source.names)
         if others:
@@ -67,18 +69,22 @@ class Binding:
             else self.inputs.columns[0]
         )
         table = source.table([name], [] if named else [("by", column.values)], self._executor.map)
-        return Inputs(table, [name], [name], False, self._executor.map).segments(0 if named else 1)
+        labels, places = Inputs(table, [name], [name], False, self._executor.map).segments(0 if named else 1)
+        places = places[explained.row_numbers(np.arange(explained.rows))]
+        segments = {label: own for at, label in enumerate(labels) if len(own := np.flatnonzero(places == at))}
+        return Segmentation(by if isinstance(by, str | int) else getattr(by, "name", None) or "segment", segments)
 
-    def background(self, rows: Any, weights: Any, model: Model) -> tuple[Table, Layout]:
+    def background(self, rows: Any, weights: Any, model: Model) -> tuple[Table, Layout, Executor]:
         """Another table of the same features."""
         names = None if self.inputs.bare_array else self.inputs.columns[: len(model.features)]
+        executor = choose_executor(rows, None, "cpu") if isinstance(self._executor, Threads) else self._executor
         try:
-            other = Binding(Signature(names, len(model.features)), rows, self._executor, background_weight=weights)
+            other = Binding(Signature(names, len(model.features)), rows, executor, background_weight=weights)
             layout = Layout(other.inputs.columns, model.features, weights=other._of("background_weight", least=0))
             other.inputs.first_batch(layout)
         except InputError as error:
             raise InputError(f"In the background: {error}") from None
-        return self._executor.prepare(other.inputs.table), layout
+        return executor.prepare(other.inputs.table), layout, executor
 
     def target_labels(self, first_only: bool) -> list[Any]:
         """The distinct values in y's first column."""

@@ -3,17 +3,17 @@
 import argparse
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gpuxai
+from gpuxai.connection import add_cluster_options, connected
 
 if TYPE_CHECKING:
     from gpuxai.explainer import Explainer
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
-CONNECT_SECONDS = 10
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -65,7 +65,7 @@ def _add_inputs(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("--model", required=True, metavar="FILE", help="a model in its library's own format, or a pickle")
     add("--data", required=True, metavar="PATH", help="a Parquet or CSV file, a folder of them, or a quoted glob")
-    add("--out", required=True, type=Path, metavar="DIR", help="the folder to write")
+    add("--out", required=True, metavar="DIR", help="the folder to write")
     add("--allow-pickle", action="store_true", help="load a pickle or joblib file, which runs its code")
     add("--class-names", nargs="+", metavar="LABEL", help="labels in the order of the model's codes (default: sorted)")
     add("--weights", metavar="COLUMN", help="each row's weight")
@@ -73,7 +73,7 @@ def _add_inputs(command: argparse.ArgumentParser) -> None:
     add("--max-rows", type=int, metavar="N", help="explain a seeded sample of this many rows (default: all)")
     add("--seed", type=int, default=0, metavar="N", help="for shuffles and samples (default: 0)")
     add("--device", choices=["auto", "cpu", "cuda"], default="auto", help="default: a GPU where there is one")
-    add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
+    add_cluster_options(command)
     add("--sep", metavar="CHARACTER", help="a CSV file's separator, or 'tab' (default: from its header)")
     add("--decimal", choices=[".", ","], metavar="MARK", help="a CSV file's decimal mark (default: from its numbers)")
     add("--encoding", default="utf-8", metavar="NAME", help="a CSV file's encoding (default: utf-8)")
@@ -90,13 +90,13 @@ def _report(arguments: argparse.Namespace) -> Path:
         return explainer.report(arguments.out, scoring=arguments.scoring, n_repeats=arguments.repeats)
 
 
-def _shap(arguments: argparse.Namespace) -> Path:
+def _shap(arguments: argparse.Namespace) -> str:
     if (arguments.reasons is None) != (arguments.adverse is None):
         raise gpuxai.InputError("--reasons and --adverse go together.")
     background = arguments.background and _table(arguments, arguments.background)
     with _explainer(arguments, keep=arguments.keep) as explainer:
         explainer.shap_values(background, out=arguments.out, reasons=arguments.reasons, adverse=arguments.adverse)
-    return Path(arguments.out)
+    return str(arguments.out)
 
 
 def _table(arguments: argparse.Namespace, path: str) -> Any:
@@ -106,7 +106,7 @@ def _table(arguments: argparse.Namespace, path: str) -> Any:
 
 @contextmanager
 def _explainer(arguments: argparse.Namespace, target: Any = None, keep: Any = None) -> Iterator["Explainer"]:
-    with ExitStack() as stack:
+    with connected(arguments) as client:
         yield gpuxai.Explainer(
             arguments.model,
             _table(arguments, arguments.data),
@@ -115,7 +115,7 @@ def _explainer(arguments: argparse.Namespace, target: Any = None, keep: Any = No
             offset=_one_or_several(arguments.offset),
             keep=keep,
             device=arguments.device,
-            client=stack.enter_context(_connect(arguments.scheduler)) if arguments.scheduler else None,
+            client=client,
             random_state=arguments.seed,
             class_names=arguments.class_names,
             max_rows=arguments.max_rows,
@@ -125,12 +125,3 @@ def _explainer(arguments: argparse.Namespace, target: Any = None, keep: Any = No
 
 def _one_or_several(names: list[str] | None) -> Any:
     return names[0] if names and len(names) == 1 else names
-
-
-def _connect(address: str) -> Any:
-    from distributed import Client
-
-    try:
-        return Client(address, timeout=CONNECT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise gpuxai.InputError(f"No Dask scheduler answers at {address!r}: {error}") from None

@@ -1,7 +1,6 @@
 """The public object. It chooses the device and the executor, and hands each call to its method."""
 
 import os
-import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,11 +10,9 @@ import numpy as np
 
 from gpuxai.binding import Binding
 from gpuxai.data.inputs import ORDERED
-from gpuxai.data.sources import is_dask
+from gpuxai.data.segmentation import Segmentation
 from gpuxai.errors import InputError
-from gpuxai.execution.reduction import Executor
-from gpuxai.execution.threads import Threads
-from gpuxai.kernels.choice import choose_device
+from gpuxai.execution.choice import choose_executor
 from gpuxai.methods import interactions, shap
 from gpuxai.methods.ale import Ale
 from gpuxai.methods.ale_axes import Edges
@@ -32,7 +29,7 @@ from gpuxai.methods.permutation import Permutation
 from gpuxai.methods.permutation_exact import ExactPermutation
 from gpuxai.methods.reasons import Reasons
 from gpuxai.methods.result import Effects
-from gpuxai.methods.segments import explain_segments
+from gpuxai.methods.segments import BySegment
 from gpuxai.methods.streaming import stream
 from gpuxai.methods.study import Method, Study
 from gpuxai.models.generic import Setting
@@ -85,7 +82,7 @@ class Explainer:
         allow_pickle: bool = False,
     ) -> None:
         seed = whole_number("random_state", random_state, 0)
-        executor = _executor(X, client, one_of("device", device, ["auto", "cpu", "cuda"]))
+        executor = choose_executor(X, client, one_of("device", device, ["auto", "cpu", "cuda"]))
         fitted = open_model(model, allow_pickle)
         binding = Binding(signature_of(fitted), X, executor, y=y, sample_weight=sample_weight, offset=offset, keep=keep)
         built = build_model(fitted, binding.inputs, Setting(device, class_names, binding.target_labels))
@@ -115,21 +112,18 @@ class Explainer:
         study = self._study
         if by is None:
             return study.explain([plan(study, self._census)])[0]
-        labels, places = self._binding.segments(by)
-        places = places[study.table.row_numbers(np.arange(study.table.rows))]
-        segments = {label: own for at, label in enumerate(labels) if len(own := np.flatnonzero(places == at))}
-        name = by if isinstance(by, str | int) else getattr(by, "name", None) or "segment"
-        return explain_segments(study, self._census, name, segments, plan, own_census)
+        return study.explain([BySegment(study, self._census, self._segmentation(by), plan, own_census)])[0]
+
+    def _segmentation(self, by: Any) -> Segmentation:
+        return self._binding.segments(by, self._study.table)
 
     def _background(self, rows: Any, weights: Any) -> Study | None:
         if rows is None:
             if weights is not None:
                 raise InputError("background_weight needs a background.")
             return None
-        if is_dask(rows) and isinstance(self._study.executor, Threads):
-            rows = rows.compute()
-        table, layout = self._binding.background(rows, weights, self._study.model)
-        return replace(self._study, table=table, layout=layout)
+        table, layout, executor = self._binding.background(rows, weights, self._study.model)
+        return replace(self._study, table=table, layout=layout, executor=executor)
 
     def _question(self, background: Any, weights: Any, groups: Any, conditional: bool, engine: str) -> Question:
         players = players_of(self._study, self._census, groups)
@@ -182,7 +176,7 @@ class Explainer:
         chosen = None if reasons is None else Reasons(self._study, reasons, adverse)
         question = self._question(background, background_weight, groups, conditional, engine)
         if out is not None:
-            return stream(self._study, shap.Summary(self._study, question), Path(out), chosen)
+            return stream(self._study, shap.Summary(self._study, question), out, chosen)
         return self._explain(lambda study, _: shap.Values(study, question))
 
     def shap_summary(
@@ -211,7 +205,7 @@ class Explainer:
         """(n, F, F) or (n, F, F, K), laid out as shap's. With P pairs, (n, P) or (n, P, K)."""
         question = Question.of_pairs(self._study, pairs, self._background(background, background_weight), engine)
         if out is not None:
-            return stream(self._study, interactions.Summary(self._study, question), Path(out))
+            return stream(self._study, interactions.Summary(self._study, question), out)
         return self._explain(lambda study, _: interactions.Values(study, question))
 
     def shap_interaction_summary(
@@ -301,22 +295,4 @@ class Explainer:
         """Writes `report.html`, `tables/*.csv` and `manifest.json` in the folder `out`, and returns the page's path."""
         from gpuxai.report.write import write_report
 
-        return write_report(self._study, self._census, Path(out), scoring, n_repeats)
-
-
-def _executor(X: Any, client: Any, device: str) -> Executor:
-    distributed = sys.modules.get("distributed")
-    if client is not None and not (distributed and isinstance(client, distributed.Client)):
-        raise InputError(f"client must be a distributed.Client, not a {type(client).__name__}.")
-    if client is None and distributed and is_dask(X):
-        try:
-            client = distributed.default_client()
-        except ValueError:
-            client = None
-    if client is None:
-        choose_device(device)
-    if client is None and not is_dask(X):
-        return Threads()
-    from gpuxai.execution.dask import Dask
-
-    return Dask(client)
+        return write_report(self._study, self._census, out, scoring, n_repeats)

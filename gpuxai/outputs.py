@@ -16,6 +16,10 @@ from typing import Any
 from gpuxai.errors import InputError
 
 
+def output_path(out: str | os.PathLike[str]) -> Path:
+    return Path(out).expanduser()
+
+
 @dataclass(frozen=True)
 class OutputKind:
     name: str
@@ -31,10 +35,10 @@ class OutputKind:
         (folder / self.manifest).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
     @contextmanager
-    def staged(self, out: Path) -> Iterator[Path]:
+    def staged(self, given: str | os.PathLike[str]) -> Iterator[Path]:
         """An empty folder to write in. If the block ends well, its files replace the earlier output in `out`."""
+        out = Path(os.path.realpath(output_path(given)))
         try:
-            out = Path(os.path.realpath(out.expanduser()))
             nearest = next(folder for folder in (out, *out.parents) if os.path.lexists(folder))
             if not nearest.is_dir():
                 raise InputError(f"Cannot write in {out}, because {nearest} is not a folder. Choose another path.")

@@ -25,8 +25,8 @@ from gpuxai.methods.ale_pairs import PairEffects
 from gpuxai.methods.arguments import feature_sets, one_of
 from gpuxai.methods.census import Census
 from gpuxai.methods.curves import Curve, CurvePlan
+from gpuxai.methods.ratios import ratio
 from gpuxai.methods.result import About, Effects
-from gpuxai.methods.scoring.scorer import ratio
 from gpuxai.methods.study import Method, Study
 from gpuxai.models.model import Model, Response
 

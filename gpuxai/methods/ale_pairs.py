@@ -13,7 +13,7 @@ from gpuxai.data.batch import Batch
 from gpuxai.kernels.bins import Bins, tally
 from gpuxai.kernels.device import Tables
 from gpuxai.methods.ale_axes import Axis
-from gpuxai.methods.scoring.scorer import ratio
+from gpuxai.methods.ratios import ratio
 from gpuxai.methods.study import check_fits
 from gpuxai.models.model import Model, Response
 

@@ -21,9 +21,9 @@ from gpuxai.execution.reduction import Reduction, joined
 from gpuxai.methods import interactions
 from gpuxai.methods.arguments import feature_pairs, one_of
 from gpuxai.methods.game import Question
+from gpuxai.methods.ratios import ratio
 from gpuxai.methods.result import Result, drop_single_output, tidy
 from gpuxai.methods.rows import Rows
-from gpuxai.methods.scoring.scorer import ratio
 from gpuxai.methods.study import Study
 from gpuxai.models.model import Response
 

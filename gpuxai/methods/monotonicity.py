@@ -19,8 +19,8 @@ from gpuxai.kernels.reversals import WAYS, total_moves
 from gpuxai.methods.arguments import feature_sets, one_of
 from gpuxai.methods.census import Census
 from gpuxai.methods.grids import Axes, GridPlan
+from gpuxai.methods.ratios import ratio
 from gpuxai.methods.result import About, Effects, Result, index_of, renamed, tidy
-from gpuxai.methods.scoring.scorer import ratio
 from gpuxai.methods.study import Method, Study
 
 if TYPE_CHECKING:

@@ -15,9 +15,10 @@ from gpuxai.methods.census import SAMPLE_ROWS, Census
 from gpuxai.methods.donors import Shuffled
 from gpuxai.methods.groups import Players, players_alone
 from gpuxai.methods.intervals import Intervals
+from gpuxai.methods.ratios import ratio
 from gpuxai.methods.result import About, Result, renamed, tidy
 from gpuxai.methods.scoring.catalog import check_scorer, make_scorer
-from gpuxai.methods.scoring.scorer import PilotRows, Scorer, ratio
+from gpuxai.methods.scoring.scorer import PilotRows, Scorer
 from gpuxai.methods.study import Method, Study, check_fits
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuxai.data.batch import Batch
+from gpuxai.data.segmentation import Segmentation
 from gpuxai.execution.reduction import Reduction
 from gpuxai.methods.census import Census
 from gpuxai.methods.result import About, Item, Result, Results, renamed
@@ -61,33 +62,39 @@ class EachSegment(Reduction):
         )
 
 
-def explain_segments(
-    study: Study,
-    census: Census,
-    by: Hashable,
-    segments: dict[Hashable, np.ndarray],
-    plan: Callable[[Study, Census], Method],
-    own_census: bool,
-) -> Any:
-    """`segments` has each one's positions. With `own_census`, a method is planned from its segment's counts."""
-    positions = list(segments.values())
-    studies = [replace(study, table=study.table.subset(own)) for own in positions]
-    censuses = [census] * len(studies)
-    if own_census:
-        totals = study.run(EachSegment(positions, [census.totaller()] * len(studies))).states[0]
-        censuses = [Census(own, totals[at]) for at, own in enumerate(studies)]
-    methods = [plan(*pair) for pair in zip(studies, censuses, strict=True)]
-    (states,), devices = study.run(EachSegment(positions, methods))
-    results = [
-        own.finished(method, states[at], devices) for at, (own, method) in enumerate(zip(studies, methods, strict=True))
-    ]
+class BySegment(EachSegment, Method):
+    """With `own_census`, each segment's method is planned from that segment's counts."""
 
-    def together(items: list[Result]) -> Segments[Any]:
-        about: Any = {name: getattr(items[0], name) for name in About.__annotations__}
-        return Segments(
-            by=by, _items=dict(zip(segments, items, strict=True)), **renamed(about, n_rows=study.table.rows)
-        )
+    def __init__(
+        self,
+        study: Study,
+        census: Census,
+        segmentation: Segmentation,
+        plan: Callable[[Study, Census], Method],
+        own_census: bool = False,
+    ) -> None:
+        self._by, self._labels = segmentation.name, list(segmentation.positions)
+        positions = list(segmentation.positions.values())
+        studies = [replace(study, table=study.table.subset(own)) for own in positions]
+        censuses = [census] * len(studies)
+        if own_census:
+            totals = study.run(EachSegment(positions, [census.totaller()] * len(studies))).states[0]
+            censuses = [Census(own, totals[at]) for at, own in enumerate(studies)]
+        super().__init__(positions, [plan(*pair) for pair in zip(studies, censuses, strict=True)])
+        self.unit, self.engine = self.reductions[0].unit, self.reductions[0].engine
 
-    if isinstance(results[0], dict):
-        return {name: together([result[name] for result in results]) for name in results[0]}
-    return together(results)
+    def finish(self, state: dict[int, Any], about: About, study: Study) -> Any:
+        studies = [replace(study, table=study.table.subset(own)) for own in self._positions]
+        results = [
+            method.finish(state[at], renamed(about, n_rows=own.table.rows), own)
+            for at, (own, method) in enumerate(zip(studies, self.reductions, strict=True))
+        ]
+
+        def together(items: list[Result]) -> Segments[Any]:
+            shared: Any = {name: getattr(items[0], name) for name in About.__annotations__}
+            labelled = dict(zip(self._labels, items, strict=True))
+            return Segments(by=self._by, _items=labelled, **renamed(shared, n_rows=study.table.rows))
+
+        if isinstance(results[0], dict):
+            return {name: together([result[name] for result in results]) for name in results[0]}
+        return together(results)

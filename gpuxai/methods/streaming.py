@@ -1,5 +1,6 @@
 """Writes each row's SHAP values to a Parquet folder as they are made, so that memory does not grow with the rows."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,13 +24,13 @@ FOLDER = OutputKind("shap", "_manifest.json", ["part-*.parquet"])
 FORMAT_VERSION = 1
 
 
-def stream(study: Study, summary: Attributing, out: Path, reasons: Reasons | None = None) -> Any:
+def stream(study: Study, summary: Attributing, out: str | os.PathLike[str], reasons: Reasons | None = None) -> Any:
     """The summary's result, with the rows of its values written to `out` in the same pass."""
-    with FOLDER.staged(out) as folder:
+    with FOLDER.staged(Path(out)) as folder:
         result, _ = study.explain([summary, Writer(study, summary, folder, reasons)])
         facts = {name: getattr(result, name) for name in ("output_names", "unit", "n_rows", "device", "engine")}
         FOLDER.write_manifest(folder, {"format_version": FORMAT_VERSION, "gpuxai": gpuxai.__version__, **facts})
-    return replace(result, path=out)
+    return replace(result, path=Path(out))
 
 
 class Writer(Method):

@@ -125,6 +125,11 @@ class Model(ABC):
     takes_offset = False
     shap_response: Response = "auto"
 
+    @property
+    def fingerprint(self) -> str | None:
+        """A SHA-256 of all that decides the model's answers, whatever file it came from. None if it is only called."""
+        return None
+
     def points(self, feature: int, values: np.ndarray) -> np.ndarray:
         """Values of a feature, in the form that `responses` and `on_grids` take."""
         values = self.features[feature].blanked(values.astype(np.float64))

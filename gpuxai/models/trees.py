@@ -1,7 +1,9 @@
 """A tree model, answered by the kernels."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -19,7 +21,7 @@ from gpuxai.kernels.paths import Paths
 from gpuxai.kernels.patterns_tables import Found, PatternCounter, PatternTables
 from gpuxai.kernels.softtree_tables import SoftTree
 from gpuxai.kernels.sweep_tables import GridSweep, Rows, Sweep
-from gpuxai.kernels.tour import Tour
+from gpuxai.kernels.tour import FEATURE, OP, OPERAND, RULE, Tour
 from gpuxai.models.model import Attribution, Game, GridResponses, Model, Response, Task
 
 
@@ -65,6 +67,16 @@ class TreeModel(Model):
     def __getstate__(self) -> dict[str, object]:
         """Workers need the library's model only in the engine that calls it."""
         return {**self.__dict__, "_xgboost_shap": None}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        tour, forest = self._tour, self._tour.forest
+        splits = tour.steps[:, [OP, FEATURE, RULE, OPERAND]], tour.bitsets, *self.bins.cuts, forest.tree_output
+        amounts = forest.value, forest.cover, forest.intercept, np.array([forest.weight, *self._links["auto"]])
+        digest = hashlib.sha256(repr([(own.levels, own.sentinel) for own in self.features]).encode())
+        for array in (*splits, *amounts):
+            digest.update(repr(array.shape).encode() + array.tobytes())
+        return digest.hexdigest()
 
     def offsets(self, batch: Batch) -> Array:
         if not len(batch.offsets):

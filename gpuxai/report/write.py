@@ -1,5 +1,6 @@
 """Writes a report's folder: the page, the tables and the manifest."""
 
+import os
 import platform
 import sys
 import time
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from gpuxai.methods.census import Census
 from gpuxai.methods.study import Study
-from gpuxai.outputs import OutputKind
+from gpuxai.outputs import OutputKind, output_path
 from gpuxai.report.evidence import gather
 from gpuxai.report.page import render_page
 from gpuxai.report.sections import Material
@@ -19,7 +20,9 @@ REPORT = OutputKind("report", "manifest.json", [PAGE, *map(table_path, TABLES)])
 LIBRARIES = "gpuxai numpy pandas pyarrow numba matplotlib sklearn xgboost lightgbm catboost dask distributed cupy cudf"
 
 
-def write_report(study: Study, census: Census, out: Path, scoring: str | None, n_repeats: int) -> Path:
+def write_report(
+    study: Study, census: Census, out: str | os.PathLike[str], scoring: str | None, n_repeats: int
+) -> Path:
     """Returns the page's path. An unusable `out` is refused before any row is read."""
     with REPORT.staged(out) as folder:
         started = time.perf_counter()
@@ -39,7 +42,7 @@ def write_report(study: Study, census: Census, out: Path, scoring: str | None, n
             "seconds": {"methods": round(explained - started, 3), "total": round(time.perf_counter() - started, 3)},
         }
         REPORT.write_manifest(folder, facts)
-    return out.expanduser() / PAGE
+    return output_path(out) / PAGE
 
 
 def _versions() -> dict[str, str]:

@@ -5,7 +5,8 @@ import numpy as np
 from gpuxai.data.batch import Batch
 from gpuxai.kernels.bins import tally
 from gpuxai.kernels.device import Array, Tables
-from gpuxai.methods.scoring.scorer import PilotRows, Scorer, predicted_class, ratio
+from gpuxai.methods.ratios import ratio
+from gpuxai.methods.scoring.scorer import PilotRows, Scorer, predicted_class
 
 SHARES = {"precision": (0, 1), "recall": (1, 0), "f1": (0.5, 0.5)}
 """A class's score is its hits over a mix of its actual and its predicted rows."""

@@ -13,7 +13,8 @@ from gpuxai.data.batch import Batch
 from gpuxai.errors import InputError
 from gpuxai.kernels.bins import Bins, by_column, starts_of, tally
 from gpuxai.kernels.device import Array, Tables
-from gpuxai.methods.scoring.scorer import PilotRows, Scorer, ratio
+from gpuxai.methods.ratios import ratio
+from gpuxai.methods.scoring.scorer import PilotRows, Scorer
 
 Measured = tuple[float, np.ndarray, np.ndarray]
 """A score, and its gradients by the histograms of the negative and of the positive class."""

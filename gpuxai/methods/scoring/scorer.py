@@ -42,8 +42,3 @@ def predicted_class(xp: Any, responses: Array) -> Array:
         chosen = xp.maximum(chosen, (responses[k] > best) * np.int16(k))
         best = xp.maximum(best, responses[k])
     return chosen
-
-
-def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
-    """0 where the denominator is, as in scikit-learn."""
-    return numerator / np.where(denominator == 0, 1, denominator)
