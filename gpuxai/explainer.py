@@ -176,7 +176,7 @@ class Explainer:
         chosen = None if reasons is None else Reasons(self._study, reasons, adverse)
         question = self._question(background, background_weight, groups, conditional, engine)
         if out is not None:
-            return stream(self._study, shap.Summary(self._study, question), out, chosen)
+            return stream(self._study, shap.Summary(self._study, question), out, chosen, question.backgrounds)
         return self._explain(lambda study, _: shap.Values(study, question))
 
     def shap_summary(
@@ -205,7 +205,7 @@ class Explainer:
         """(n, F, F) or (n, F, F, K), laid out as shap's. With P pairs, (n, P) or (n, P, K)."""
         question = Question.of_pairs(self._study, pairs, self._background(background, background_weight), engine)
         if out is not None:
-            return stream(self._study, interactions.Summary(self._study, question), out)
+            return stream(self._study, interactions.Summary(self._study, question), out, None, question.backgrounds)
         return self._explain(lambda study, _: interactions.Values(study, question))
 
     def shap_interaction_summary(

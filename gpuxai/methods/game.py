@@ -17,6 +17,8 @@ from gpuxai.models.model import Attribution, Game
 class Question:
     players: Players
     attribution: Attribution
+    backgrounds: list[Study]
+    """The rows that the values compare with, whether given or sampled by the model."""
     pairs: list[tuple[int, int]] | None = None
     """Of interactions, if not all."""
 
@@ -31,15 +33,22 @@ class Question:
         wanted_pairs: np.ndarray | None = None,
     ) -> "Question":
         players = players or players_alone(study)
+        backgrounds = [background] if background else []
+
+        def sample(rows: int) -> Rows:
+            backgrounds.append(study.limited(rows))
+            return Rows(backgrounds[-1])
+
         game = Game(
             engine=one_of("engine", engine, ["auto", "gpuxai", "xgboost"]),
             players=players.of_feature,
-            sample=lambda rows: Rows(study.limited(rows)),
+            sample=sample,
             seed=study.seed,
             background=Rows(background) if background else None,
             wanted_pairs=wanted_pairs,
         )
-        return cls(players, Conditional(study.model, game) if conditional else study.model.attribution(game))
+        attribution = Conditional(study.model, game) if conditional else study.model.attribution(game)
+        return cls(players, attribution, backgrounds)
 
     @classmethod
     def of_pairs(cls, study: Study, pairs: Any, background: Study | None = None, engine: str = "auto") -> "Question":

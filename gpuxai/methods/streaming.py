@@ -1,9 +1,9 @@
 """Writes each row's SHAP values to a Parquet folder as they are made, so that memory does not grow with the rows."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,62 +14,106 @@ from gpuxai.data.batch import Batch
 from gpuxai.data.decode import is_gpu_series
 from gpuxai.errors import InputError
 from gpuxai.kernels.cpu import CPU
-from gpuxai.methods.attributing import Attributing
+from gpuxai.methods.attributing import Attributing, by_row
+from gpuxai.methods.checkpoints import Checkpoints
+from gpuxai.methods.digests import batch_digest, run_digest
 from gpuxai.methods.reasons import Reasons
 from gpuxai.methods.result import About
 from gpuxai.methods.study import Method, Study
-from gpuxai.outputs import OutputKind
+from gpuxai.outputs import OutputKind, output_path
+from gpuxai.outputs.kind import Draft
+from gpuxai.outputs.scratch import is_owner
 
 FOLDER = OutputKind("shap", "_manifest.json", ["part-*.parquet"])
 FORMAT_VERSION = 1
+PROBE_EVERY, PROBE_TOLERANCE = 64, 1e-6
 
 
-def stream(study: Study, summary: Attributing, out: str | os.PathLike[str], reasons: Reasons | None = None) -> Any:
-    """The summary's result, with the rows of its values written to `out` in the same pass."""
-    with FOLDER.staged(Path(out)) as folder:
-        result, _ = study.explain([summary, Writer(study, summary, folder, reasons)])
+def stream(
+    study: Study,
+    summary: Attributing,
+    out: str | os.PathLike[str],
+    reasons: Reasons | None = None,
+    backgrounds: Sequence[Study] = (),
+) -> Any:
+    """The summary's result, with the rows of its values written to `out` in the same pass.
+
+    `backgrounds` are the rows that the values compare with. A stopped run is resumed only if they are the same.
+    """
+    with FOLDER.drafted(out) as draft:
+        draft.saved.make()
+        run = run_digest(study, summary, backgrounds, reasons and vars(reasons))
+        writer = Writer(study, summary, reasons, draft, run)
+        ((result, keys),) = study.explain([writer])
+        draft.adopted.update({f"part-{start:010d}.parquet": writer.saved.rows(key) for start, key in keys})
         facts = {name: getattr(result, name) for name in ("output_names", "unit", "n_rows", "device", "engine")}
-        FOLDER.write_manifest(folder, {"format_version": FORMAT_VERSION, "gpuxai": gpuxai.__version__, **facts})
-    return replace(result, path=Path(out))
+        versions = {"format_version": FORMAT_VERSION, "gpuxai": gpuxai.__version__}
+        FOLDER.write_manifest(draft.folder, versions | facts, draft.adopted)
+    return replace(result, path=output_path(out))
+
+
+class Written(NamedTuple):
+    summary: Any
+    keys: list[tuple[int, str]]
+    """Each batch's start and key. A task that is run again may leave other files, and only these count."""
 
 
 class Writer(Method):
-    def __init__(self, study: Study, summary: Attributing, folder: Path, reasons: Reasons | None) -> None:
-        self._reasons, self._kept = reasons, study.layout.kept
-        self._summary, self._folder, self._outputs = summary, folder, study.output_names
-        self.unit, self.engine = summary.unit, summary.engine
-        self._cells = summary.cell_names()
-        self.row_bytes = 8 * len(self._outputs) * len(self._cells)
+    """A summary that saves each batch as it goes, and skips those that are saved already."""
+
+    def __init__(self, study: Study, summary: Attributing, reasons: Reasons | None, draft: Draft, run: str) -> None:
+        self._summary, self._reasons, self._run = summary, reasons, run
+        self._kept, self._outputs, self._cells = study.layout.kept, study.output_names, summary.cell_names()
+        self._out, self._scratch, self._token = draft.scratch.out, draft.scratch.folder, draft.scratch.token
+        self.unit, self.engine, self.saved = summary.unit, summary.engine, Checkpoints(draft.saved)
+        self.row_bytes = max(summary.row_bytes, 8 * len(self._outputs) * len(self._cells))
+
+    def step(self, batch: Batch) -> Written:
+        if not is_owner(self._scratch, self._token):
+            raise InputError(
+                f"A worker cannot see {self._out}, or another run has taken it over. "
+                "Choose an `out` that all workers share."
+            )
+        kept = [(str(name), _as_arrow(batch, at)) for at, name in self._kept]
+        names, columns = zip(("row", batch.row_numbers()), *dict(kept).items(), strict=True)
+        passed_on = pa.table(list(columns), names=names)
+        key = batch_digest(self._run, self._summary, batch, passed_on)
+        probed = np.arange(0, batch.rows, PROBE_EVERY)
+        state = self.saved.load(key)
+        if state is None or not self._agrees(batch.take(probed), state["probe"]):
+            state = {"summary": self._summary.step(batch), "probe": by_row(batch, self._summary.values(batch), probed)}
+            self.saved.save(key, self._parquet(batch, passed_on), state)
+        return Written(state["summary"], [(batch.start, key)])
+
+    def _agrees(self, few: Batch, saved: np.ndarray) -> bool:
+        """A model that is only called can change between the rows, where its predictions of them do not show it."""
+        difference = np.abs(by_row(few, self._summary.values(few)) - saved)
+        return bool(difference.max() <= PROBE_TOLERANCE * np.abs(saved).max())
 
     def _named(self, name: str, arrays: np.ndarray) -> dict[str, np.ndarray]:
         if len(self._outputs) == 1:
             return {name: arrays[0]}
         return {f"{name}[{output}]": array for output, array in zip(self._outputs, arrays, strict=True)}
 
-    def step(self, batch: Batch) -> int:
-        if not self._folder.is_dir():
-            raise InputError(
-                f"A worker cannot see {self._folder.parent.parent}. Choose an `out` that all workers share."
-            )
+    def _parquet(self, batch: Batch, passed_on: pa.Table) -> memoryview:
         values = self._summary.written(batch)
-        columns: dict[str, Any] = {
-            "row": batch.row_numbers(),
-            **self._named("base_value", self._summary.base_values(batch).T),
-        }
+        columns: dict[str, Any] = self._named("base_value", self._summary.base_values(batch).T)
         for at, name in enumerate(self._cells):
             columns |= self._named(f"shap_{name}", values[:, at])
         if self._reasons:
             columns |= self._reasons.columns(self._cells, values)
-        kept = {str(name): _as_arrow(batch, at) for at, name in self._kept}
-        if clashes := kept.keys() & columns.keys():
+        if clashes := {"row", *columns} & {*passed_on.column_names[1:]}:
             raise InputError(f"The kept column {clashes.pop()!r} has the name of one that is written. Rename it.")
-        columns = {"row": columns["row"]} | kept | columns
-        path = self._folder / f"part-{batch.start:010d}.parquet"
-        pq.write_table(pa.table(columns), path, use_dictionary=False, compression="none", write_statistics=["row"])
-        return batch.rows
+        table = pa.table([*passed_on.columns, *columns.values()], names=[*passed_on.column_names, *columns])
+        sink = pa.BufferOutputStream()
+        pq.write_table(table, sink, use_dictionary=False, compression="none", write_statistics=["row"])
+        return memoryview(sink.getvalue())
 
-    def finish(self, state: int, about: About, study: Study) -> int:
-        return state
+    def merge(self, first: Written, second: Written) -> Written:
+        return Written(self._summary.merge(first.summary, second.summary), first.keys + second.keys)
+
+    def finish(self, state: Written, about: About, study: Study) -> Written:
+        return state._replace(summary=self._summary.finish(state.summary, about, study))
 
 
 def _as_arrow(batch: Batch, at: int) -> Any:
