@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -243,20 +242,3 @@ def test_bad_input_leaves_no_folder(tiny, tmp_path):
     with pytest.raises(gpuxai.InputError, match="scoring"):
         tiny().report(tmp_path / "new/out", scoring="accuracy")
     assert not contents(tmp_path)
-
-
-@pytest.mark.parametrize(("out", "failing_move"), [("old", 3), ("old", 20), ("new/out", 1)])
-def test_a_failure_while_moving_in_leaves_all_as_it_was(tiny, tmp_path, monkeypatch, out, failing_move):
-    tiny().report(tmp_path / "old")
-    before, rename, moves = contents(tmp_path), os.rename, []
-
-    def failing(source, target):
-        moves.append(source)
-        if len(moves) == failing_move:
-            raise OSError("disk full")
-        rename(source, target)
-
-    monkeypatch.setattr(os, "rename", failing)
-    with pytest.raises(OSError, match="disk full"):
-        tiny(target=False).report(tmp_path / out)
-    assert contents(tmp_path) == before

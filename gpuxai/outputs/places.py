@@ -66,6 +66,8 @@ class Local:
         self.path.unlink(missing_ok=True)
 
     def delete_folder(self) -> None:
+        # Twice, since a task that was given up on may still be writing there.
+        shutil.rmtree(self.path, ignore_errors=True)
         with suppress(FileNotFoundError):
             shutil.rmtree(self.path)
 

@@ -142,4 +142,5 @@ class Scratch:
         for name, sort in self.folder.entries().items():
             if name not in (LOCK, OWNER, *keep):
                 self.check()
-                (self.folder / name).delete_folder() if sort == "folder" else (self.folder / name).delete()
+                place = self.folder / name
+                (place.delete_folder if sort == "folder" else place.delete)()

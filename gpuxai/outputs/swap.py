@@ -4,6 +4,7 @@ import ctypes
 import os
 import shutil
 import sys
+import tempfile
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -27,13 +28,15 @@ def exchange(first: Path, second: Path) -> None:
 def swapped(scratch: Scratch, files: Mapping[str, Place], earlier: Collection[str]) -> bool:
     """Whether the output now holds `files`, whose sources are in the scratch folder. If not, it is as it was."""
     out, origin = scratch.out, scratch.folder
-    if not isinstance(out, Local) or os.name != "posix":
+    if not isinstance(out, Local):
         return False
     exists = out.path.exists()
     if exists and (_holds_this_process(out.path) or _others(out.path, earlier, scratch.name)):
         return False
     try:
         if exists:
+            # A trial first, since a file system that cannot exchange may have to copy all the files too.
+            exchange(*(Path(tempfile.mkdtemp(dir=str(origin))) for _ in range(2)))
             scratch.move_beside(out)
         twin = Path(str(scratch.folder), TWIN)
         for name, source in files.items():
@@ -47,15 +50,23 @@ def swapped(scratch: Scratch, files: Mapping[str, Place], earlier: Collection[st
             scratch.move_to(origin)
         return False
     if exists:
-        # The folder itself goes back, refilled, since a shell may be in it or a container may have it mounted.
-        for name in earlier:
-            scratch.delete(Local(twin / name))
-        for name in files:
-            scratch.copy(out / name, Local(twin / name))
-        exchange(twin, out.path)
-        for name in _others(twin, files):
-            os.renames(twin / name, out.path / name)
+        _put_back(scratch, twin, out, files, earlier)
     return True
+
+
+def _put_back(scratch: Scratch, folder: Path, out: Local, files: Collection[str], earlier: Collection[str]) -> None:
+    """The folder itself returns, refilled, since a shell may be in it or a container may have it mounted."""
+    try:
+        with suppress(OSError):  # the result is in place either way
+            for name in earlier:
+                scratch.delete(Local(folder / name))
+            for name in files:
+                scratch.copy(out / name, Local(folder / name))
+            exchange(folder, out.path)
+    finally:
+        # Someone may have saved a file just now in the one that is about to be deleted.
+        for name in _others(folder, {*files, *earlier}):
+            os.renames(folder / name, out.path / name)
 
 
 def _holds_this_process(folder: Path) -> bool:
