@@ -39,7 +39,7 @@ class File:
             compression = COMPRESSIONS.get(self.path.rpartition(".")[2].lower())
             with self._bytes(read_ahead=bool(compression)) as stream:
                 yield pa.CompressedInputStream(stream, compression) if compression else stream
-        except (OSError, pa.ArrowException, *store_errors()) as error:
+        except store_errors(OSError, pa.ArrowException) as error:
             raise InputError(f"{self} cannot be read: {error}") from None
 
     def _bytes(self, read_ahead: bool) -> pa.NativeFile:
@@ -68,7 +68,7 @@ def find_files(location: str | os.PathLike[str]) -> list[File]:
         paths = [found for match, facts in matches.items() for found in _tables_in(system, match, facts["type"])]
     except InputError:
         raise
-    except (OSError, ValueError, *store_errors()) as error:
+    except store_errors(OSError, ValueError) as error:
         raise InputError(f"{os.fspath(location)!r} cannot be opened: {error}") from None
     if not paths:
         raise InputError(f"There is no Parquet or CSV file at {os.fspath(location)!r}.")

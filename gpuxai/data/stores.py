@@ -20,7 +20,7 @@ def file_system(location: str) -> tuple[Any, str]:
         raise InputError(f"{location!r} cannot be opened: {error}") from None
 
 
-def store_errors() -> tuple[type[Exception], ...]:
-    """What s3fs raises besides OSError, as when it has no credentials or no server answers."""
+def store_errors(*others: type[Exception]) -> tuple[type[Exception], ...]:
+    """With `others`, what s3fs raises that is no OSError, as when it has no credentials or no server answers."""
     errors = sys.modules.get("botocore.exceptions")
-    return (errors.BotoCoreError, errors.ClientError) if errors else ()
+    return (*others, errors.BotoCoreError, errors.ClientError) if errors else others

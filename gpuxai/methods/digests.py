@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 import gpuxai
 from gpuxai.data.batch import Batch
@@ -30,16 +29,14 @@ def run_digest(study: Study, summary: Attributing, backgrounds: Sequence[Study],
     )
 
 
-def batch_digest(run: str, summary: Attributing, batch: Batch, passed_on: pa.Table) -> str:
-    """`passed_on` has the columns that are written as they were read."""
+def batch_digest(run: str, summary: Attributing, batch: Batch, passed_on: memoryview) -> str:
+    """`passed_on` holds the columns that are written as they were read."""
     model = summary.model
     arrays = [batch.values, batch.weights, model.offsets(batch)]
     if model.fingerprint is None:
         arrays.append(model.predict(batch, model.shap_response))
-    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), passed_on.schema) as writer:
-        writer.write_table(passed_on)
     place = run, batch.start, batch.weighted, batch.device.name
-    return _digest(place, np.frombuffer(sink.getvalue(), np.uint8), *map(batch.to_host, arrays))
+    return _digest(place, np.frombuffer(passed_on, np.uint8), *map(batch.to_host, arrays))
 
 
 class _RowHashes(Reduction):

@@ -74,10 +74,9 @@ class Writer(Method):
                 f"A worker cannot see {self._out}, or another run has taken it over. "
                 "Choose an `out` that all workers share."
             )
-        kept = [(str(name), _as_arrow(batch, at)) for at, name in self._kept]
-        names, columns = zip(("row", batch.row_numbers()), *dict(kept).items(), strict=True)
-        passed_on = pa.table(list(columns), names=names)
-        key = batch_digest(self._run, self._summary, batch, passed_on)
+        kept = {str(name): _as_arrow(batch, at) for at, name in self._kept}
+        passed_on = pa.table([batch.row_numbers(), *kept.values()], names=["row", *kept])
+        key = batch_digest(self._run, self._summary, batch, _encoded(passed_on))
         probed = np.arange(0, batch.rows, PROBE_EVERY)
         state = self.saved.load(key)
         if state is None or not self._agrees(batch.take(probed), state["probe"]):
@@ -104,16 +103,19 @@ class Writer(Method):
             columns |= self._reasons.columns(self._cells, values)
         if clashes := {"row", *columns} & {*passed_on.column_names[1:]}:
             raise InputError(f"The kept column {clashes.pop()!r} has the name of one that is written. Rename it.")
-        table = pa.table([*passed_on.columns, *columns.values()], names=[*passed_on.column_names, *columns])
-        sink = pa.BufferOutputStream()
-        pq.write_table(table, sink, use_dictionary=False, compression="none", write_statistics=["row"])
-        return memoryview(sink.getvalue())
+        return _encoded(pa.table([*passed_on.columns, *columns.values()], names=[*passed_on.column_names, *columns]))
 
     def merge(self, first: Written, second: Written) -> Written:
         return Written(self._summary.merge(first.summary, second.summary), first.keys + second.keys)
 
     def finish(self, state: Written, about: About, study: Study) -> Written:
         return state._replace(summary=self._summary.finish(state.summary, about, study))
+
+
+def _encoded(table: pa.Table) -> memoryview:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, use_dictionary=False, compression="none", write_statistics=["row"])
+    return memoryview(sink.getvalue())
 
 
 def _as_arrow(batch: Batch, at: int) -> Any:
