@@ -13,7 +13,7 @@ from gpuxai.data.sources import Source, is_dask, open_source
 from gpuxai.data.table import Table
 from gpuxai.errors import InputError, listed
 from gpuxai.execution.choice import choose_executor
-from gpuxai.execution.reduction import Executor
+from gpuxai.execution.executor import Executor
 from gpuxai.execution.threads import Threads
 from gpuxai.kernels.shuffle import Shuffles
 from gpuxai.models.model import Model
@@ -36,7 +36,7 @@ class Binding:
     def __init__(self, signature: Signature, X: Any, executor: Executor, **arguments: Any) -> None:
         """The arguments are y, sample_weight, offset and keep."""
         hints = [name for value in arguments.values() for name in _names_in(value)]
-        source = self._source = open_source(X, signature.names or (), hints)
+        source = self._source = open_source(X, signature.names or (), hints, executor.map)
         self._executor = executor
         given = [column for name, value in arguments.items() for column in _columns(name, value, source.names)]
         # A chunk has the features, then the columns given by name, then those given as values.
@@ -69,10 +69,9 @@ class Binding:
             else self.inputs.columns[0]
         )
         table = source.table([name], [] if named else [("by", column.values)], self._executor.map)
-        labels, places = Inputs(table, [name], [name], False, self._executor.map).segments(0 if named else 1)
-        places = places[explained.row_numbers(np.arange(explained.rows))]
-        segments = {label: own for at, label in enumerate(labels) if len(own := np.flatnonzero(places == at))}
-        return Segmentation(by if isinstance(by, str | int) else getattr(by, "name", None) or "segment", segments)
+        inputs = Inputs(table, [name], [name], False, self._executor.map)
+        title = by if isinstance(by, str | int) else getattr(by, "name", None) or "segment"
+        return Segmentation(title, inputs, 0 if named else 1, explained, self._executor.hold)
 
     def background(self, rows: Any, weights: Any, model: Model) -> tuple[Table, Layout, Executor]:
         """Another table of the same features."""

@@ -38,10 +38,13 @@ def test_a_group_is_shuffled_together(case, explainer):
     name, score = scorer_of(case)
     result = explainer.permutation_importance(name, 2, GROUPS)
     assert (result.feature_names, result.groups) == (["place", "money", "loans", "unused"], GROUPS)
-    codes = explainer._study.model.bins.encode_column
-    numbers = oracles.as_numbers(case.X).astype(float)
-    for members, repeats, importances in zip(MEMBERS, shuffle_ranks(ROWS, 4, 2), result.importances, strict=True):
-        order = np.lexsort([codes(at, numbers[:, at]) for at in case.X.columns.get_indexer(members[::-1])])
+    ranks, codes = shuffle_ranks(ROWS, 4, 2), explainer._study.model.bins.encode_column
+    for members, repeats, importances in zip(MEMBERS, ranks, result.importances, strict=True):
+        order, at = np.arange(ROWS), case.X.columns.get_loc(members[0])
+        if len(members) == 1:
+            order = codes(at, case.X[members[0]].to_numpy(float)).argsort()
+        else:
+            repeats = ranks[0]  # a group takes the row at that place, and not the value of that rank
         shuffled = [case.X.assign(**case.X[members].iloc[order[ranks]].reset_index(drop=True)) for ranks in repeats]
         assert_close(importances, [score(case.X) - score(X) for X in shuffled])
 

@@ -105,7 +105,7 @@ def test_the_active_client_runs_a_dask_collection(model, frame, client):
     with type(client)(client.scheduler.address):
         Explainer(model, dask.dataframe.from_pandas(frame, npartitions=2)).shap_summary()
     log = client.run_on_scheduler(lambda dask_scheduler: [str(entry[0]) for entry in dask_scheduler.transition_log])
-    assert any("reduce_part" in key for key in log)
+    assert any("explain-" in key for key in log)
 
 
 def test_a_bad_value_on_a_worker_is_an_input_error(model, frame, client):

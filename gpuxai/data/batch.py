@@ -1,6 +1,6 @@
 """A batch: some rows as numbers on a device, with a column for each row."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,6 +30,8 @@ class Batch:
     offsets: Array
     chunk: Chunk | None = None
     """What it was decoded from."""
+    attached: Mapping[str, Any] = field(default_factory=dict)
+    """Its part's share of each attachment."""
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     @classmethod
@@ -68,7 +70,7 @@ class Batch:
         """This batch's own indices for those of the ascending positions that it holds."""
         return positions[slice(*np.searchsorted(positions, [self.start, self.start + self.rows]))] - self.start
 
-    def take(self, indices: np.ndarray, start: int | None = None) -> "Batch":
+    def take(self, indices: Any, start: int | None = None) -> "Batch":
         """A batch of some rows. `start` is the first one's position among the rows that they stand for."""
         on_device = self.device.xp.asarray(indices)
 
@@ -79,9 +81,9 @@ class Batch:
 
         values, target, weights, present, offsets = map(taken, self.arrays)
         weights = weights if self.weighted else present
-        return Batch(
-            self.device, self.start if start is None else start, len(indices), values, target, weights, present, offsets
-        )
+        # Attachments go by position, which only a run of some table's rows has.
+        start, attached = (self.start, {}) if start is None else (start, self.attached)
+        return Batch(self.device, start, len(indices), values, target, weights, present, offsets, None, attached)
 
     def to_host(self, array: Array) -> np.ndarray:
         """An array whose last axis is the rows, without the padding."""
@@ -118,7 +120,18 @@ class Layout:
         present = device.columns(np.ones((1, rows)))
         weights = decoded(self.weights) if self.weights else present
         values, target = decoded(list(enumerate(self.features))), decoded(self.targets)
-        return Batch(device, chunk.start, rows, values, target, weights, present, decoded(self.offsets), chunk)
+        return Batch(
+            device,
+            chunk.start,
+            rows,
+            values,
+            target,
+            weights,
+            present,
+            decoded(self.offsets),
+            chunk,
+            chunk.part.attached,
+        )
 
     def _decode(self, chunk: Chunk, at: int, feature: Feature) -> Array:
         piece = chunk.part.piece

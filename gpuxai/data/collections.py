@@ -3,12 +3,13 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-import dask
 import dask.array
 import numpy as np
+import pyarrow as pa
 from dask.dataframe.dask_expr._expr import are_co_aligned
 
 from gpuxai.data.features import find_columns
+from gpuxai.data.later import Later
 from gpuxai.data.pieces import Columns, column_of
 from gpuxai.data.sources import Apart, MapPieces, Source, check_length, is_dask, lined_up, sliced
 from gpuxai.data.table import Table
@@ -31,14 +32,20 @@ class Collection(Source):
         else:
             used = [self.names[at] for at in find_columns(names, self.names, "The table")]
             blocks = self._rows[list(dict.fromkeys(used))].assign(**joined).to_delayed()
-        counts = map_pieces(len, blocks)
+        try:
+            counts = map_pieces(len, blocks)
+        except (OSError, pa.ArrowException) as error:
+            if isinstance(error, ConnectionError):
+                raise
+            raise InputError(f"A partition of the Dask collection cannot be read: {error}") from None
+        names = list(names)
         columns = [
-            [dask.delayed(_joined_column)(block, f"\0{at}", label) for block in blocks]
+            [Later(_joined_column, block, f"\0{at}", label) for block in blocks]
             if f"\0{at}" in joined
             else _by_position(label, values, counts)
             for at, (label, values) in enumerate(apart)
         ]
-        return lined_up([dask.delayed(Columns.of)(block, list(names)) for block in blocks], counts, columns)
+        return lined_up([Later(Columns.of, block, names) for block in blocks], counts, columns)
 
     def _shares_partitions(self, values: Any) -> bool:
         frames = not self.bare_array and is_dask(values) and hasattr(values, "divisions")
@@ -56,4 +63,4 @@ def _by_position(label: str, values: Any, counts: Sequence[int]) -> list[Any]:
     if np.isnan(array.shape[0]):
         array = array.copy().compute_chunk_sizes()
     check_length(label, len(array), sum(counts))
-    return [dask.delayed(column_of)(block, label) for block in array.rechunk((tuple(counts),)).to_delayed()]
+    return [Later(column_of, block, label) for block in array.rechunk((tuple(counts),)).to_delayed()]

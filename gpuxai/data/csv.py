@@ -1,4 +1,4 @@
-"""CSV files, as people save them, as pieces.
+"""CSV files, as people save them.
 
 Every column is read as text. `decode.py` then makes numbers of it, and can name a bad value.
 """
@@ -20,13 +20,13 @@ import pyarrow.csv
 from gpuxai.data.decode import Dialect, RawColumn
 from gpuxai.data.features import find_columns, loose
 from gpuxai.data.files import File
-from gpuxai.data.pieces import Piece
 from gpuxai.errors import InputError
 
 HEAD_BYTES = 1 << 20
 HEADER_WITHIN_LINES = 50
 BLOCK_BYTES = 4 << 20
 SEPARATORS = ",;\t|"
+END_FIELD = "\x03end"
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,13 @@ class Csv:
             raise InputError(f"{self.encoding!r} is not a text encoding. Try 'utf-8', 'cp1252' or 'utf-16'.") from None
 
 
-class CsvFile(Piece):
+class CsvFile:
+    """A file's format, taken from its first lines."""
+
     def __init__(self, file: File, options: Csv, expected: Sequence[Hashable], numeric: Sequence[Hashable]) -> None:
         """The `expected` names tell the header from a title. The `numeric` columns show the decimal mark."""
         self._file, self._encoding = file, options.encoding
-        with self._opened() as stream:
+        with self.opened() as stream:
             head = codecs.getincrementaldecoder(options.encoding)().decode(stream.read(HEAD_BYTES))
         lines = list(io.StringIO(head.removeprefix("\ufeff"), newline=""))
         if not any(line.strip() for line in lines):
@@ -73,7 +75,7 @@ class CsvFile(Piece):
         self.dialect = Dialect(decimal=options.decimal or _decimal_mark(values, self._separator))
 
     @contextmanager
-    def _opened(self) -> Iterator[pa.NativeFile]:
+    def opened(self) -> Iterator[pa.NativeFile]:
         with self._file.opened() as stream:
             try:
                 yield stream
@@ -92,43 +94,44 @@ class CsvFile(Piece):
     def names(self) -> list[Hashable]:
         return [name for name in self._names if name]
 
-    def count(self) -> int:
-        return sum(map(len, self._records()))
-
-    def read(self, names: Sequence[Hashable], on_gpu: bool = False) -> Iterator[list[RawColumn]]:
+    def columns(self, names: Sequence[Hashable], records: Iterator[pa.RecordBatch]) -> Iterator[list[RawColumn]]:
         positions = find_columns(names, self._names, self.title)
-        for records in self._records():
-            yield [records.column(at) for at in positions]
+        return ([some.column(at) for at in positions] for some in records)
+
+    @property
+    def end_mark(self) -> bytes | None:
+        """A record that no file has, whose fields are all END_FIELD. None if a line's end is not the byte for one."""
+        record = self._separator.join([END_FIELD] * len(self._names)) + "\n"
+        return record.encode() if record.encode(self._encoding) == record.encode() else None
 
     def place(self, row: int) -> str:
         return self._file.place(row)
 
-    def _records(self) -> Iterator[pa.RecordBatch]:
+    def records(self, stream: pa.NativeFile, from_start: bool) -> Iterator[pa.RecordBatch]:
         keys = [str(at) for at in range(len(self._names))]
         blank = self._separator + " \t"
-        with self._opened() as stream:
-            reader = pyarrow.csv.open_csv(
-                stream,
-                pyarrow.csv.ReadOptions(
-                    column_names=keys,
-                    skip_rows=self._skipped,
-                    encoding=self._encoding,
-                    block_size=BLOCK_BYTES,
-                    use_threads=False,
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self._separator,
-                    newlines_in_values=True,
-                    invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(keys, pa.string()), null_values=[""], strings_can_be_null=True
-                ),
-            )
-            for records in reader:
-                # A row of separators alone is how a spreadsheet saves an empty row.
-                gaps = all(column.null_count for column in records.columns)
-                yield records.filter(reduce(pc.or_, map(pc.is_valid, records.columns))) if gaps else records
+        reader = pyarrow.csv.open_csv(
+            stream,
+            pyarrow.csv.ReadOptions(
+                column_names=keys,
+                skip_rows=self._skipped * from_start,
+                encoding=self._encoding,
+                block_size=BLOCK_BYTES,
+                use_threads=False,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._separator,
+                newlines_in_values=True,
+                invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(keys, pa.string()), null_values=[""], strings_can_be_null=True
+            ),
+        )
+        for records in reader:
+            # A row of separators alone is how a spreadsheet saves an empty row.
+            gaps = all(column.null_count for column in records.columns)
+            yield records.filter(reduce(pc.or_, map(pc.is_valid, records.columns))) if gaps else records
 
 
 def _separator(header: str) -> str:

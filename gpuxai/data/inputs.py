@@ -14,11 +14,9 @@ from gpuxai.data.batch import Batch, Layout
 from gpuxai.data.decode import Dialect, RawColumn, distinct_labels, is_gpu_series, label_of
 from gpuxai.data.features import Feature, plain
 from gpuxai.data.table import Part, Table
-from gpuxai.errors import InputError
 from gpuxai.kernels.cpu import CPU
 
 FIRST_ROWS = 256
-MOST_SEGMENTS = 200
 LABELLED = TEXT, CATEGORY, ORDERED = "text", "category", "ordered category"
 
 
@@ -37,7 +35,7 @@ class Inputs:
     names: Sequence[Hashable]
     """The features'."""
     bare_array: bool
-    map_parts: Callable[[Callable[[Part], Any], Sequence[Part]], list[Any]]
+    map_parts: Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 
     @cached_property
     def _head(self) -> Table:
@@ -71,15 +69,6 @@ class Inputs:
             alike = declared and kind in (CATEGORY, ORDERED) and all(own == merged for own in lists)
             labels.append(merged if alike else _sorted(merged, kind))
         return labels
-
-    def segments(self, place: int) -> tuple[list[Any], np.ndarray]:
-        """A column's labels, with None last if some rows have none, and each row's place among them."""
-        (labels,) = self.labels([place])
-        if len(labels) > MOST_SEGMENTS:
-            raise InputError(f"by has {len(labels):,} different values, and the limit is {MOST_SEGMENTS}. Group them.")
-        layout = Layout(self.columns, [], targets=[(place, Feature("by", tuple(labels)))])
-        places = np.concatenate(self.map_parts(partial(_places, layout, len(labels)), self.table.parts))
-        return [*labels, *[None] * bool((places == len(labels)).any())], places
 
     def spellings(self, places: Sequence[int]) -> list[dict[Any, Any]]:
         """For some columns, each distinct value as it is written, and the label that it is read as, or None."""
@@ -152,11 +141,6 @@ def _labels(columns: Sequence[Hashable], places: Sequence[int], declared: bool, 
                 dict.fromkeys(distinct_labels(chunk.columns[at], part.dialect(place, len(columns)), declared))
             )
     return [list(labels) for labels in found]
-
-
-def _places(layout: Layout, missing: int, part: Part) -> np.ndarray:
-    batches = (layout.batch(chunk, CPU) for chunk in part.chunks(layout.names, 1 << 20))
-    return np.concatenate([np.nan_to_num(own.to_host(own.target)[0], nan=missing).astype(np.uint8) for own in batches])
 
 
 def _spellings(columns: Sequence[Hashable], places: Sequence[int], part: Part) -> list[dict[Any, Any]]:

@@ -3,7 +3,7 @@
 import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import narwhals as nw
 import numpy as np
@@ -13,6 +13,9 @@ import pyarrow as pa
 from gpuxai.data.decode import Dialect, RawColumn, is_gpu_series
 from gpuxai.data.features import find_columns
 from gpuxai.errors import InputError
+
+Numbers: TypeAlias = range | np.ndarray
+"""Ascending row numbers."""
 
 
 class Piece(ABC):
@@ -31,6 +34,13 @@ class Piece(ABC):
     @abstractmethod
     def read(self, names: Sequence[Hashable], on_gpu: bool = False) -> Iterator[list[RawColumn]]:
         """The named columns, a bounded number of rows at a time. `on_gpu` says that they are bound for one."""
+
+    def numbered(self, names: Sequence[Hashable], on_gpu: bool) -> Iterator[tuple[Numbers, list[RawColumn]]]:
+        """As `read`, with the rows' positions in the piece."""
+        rows = range(0)
+        for columns in self.read(names, on_gpu):
+            if rows := range(rows.stop, rows.stop + len(columns[0])):
+                yield rows, columns
 
     def place(self, row: int) -> str:
         """Where one of its rows is, if that helps to find it."""
@@ -66,6 +76,21 @@ class Columns(Piece):
 
     def take(self, rows: np.ndarray) -> "Columns":
         return Columns({name: take(column, rows) for name, column in self._columns.items()}, self.dialect)
+
+
+class Excerpt:
+    """Some rows of a piece, read once and held. It gives the columns that it was made with."""
+
+    def __init__(self, piece: Piece, runs: list[tuple[Numbers, list[RawColumn]]]) -> None:
+        self.dialect, self._runs = piece.dialect, runs
+        self.place = _nowhere if isinstance(piece, Columns) else piece.place
+
+    def numbered(self, names: Sequence[Hashable], on_gpu: bool) -> Iterator[tuple[Numbers, list[RawColumn]]]:
+        return iter(self._runs)
+
+
+def _nowhere(row: int) -> str:
+    return ""
 
 
 def take(column: RawColumn, rows: np.ndarray | slice) -> RawColumn:

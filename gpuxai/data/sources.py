@@ -4,12 +4,15 @@ import os
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from gpuxai.data.csv import Csv, CsvFile
-from gpuxai.data.files import find_files
+from gpuxai.data.csv_spans import counted, spans_of
+from gpuxai.data.files import File, find_files
 from gpuxai.data.parquet import parquet_pieces
 from gpuxai.data.pieces import Columns, Piece, column_of, is_array, names_of, take
 from gpuxai.data.table import Table
@@ -34,10 +37,10 @@ def is_dask(value: Any) -> bool:
     return "dask" in sys.modules and bool(sys.modules["dask"].is_dask_collection(value))
 
 
-def open_source(X: Any, features: Sequence[Hashable], others: Sequence[Hashable]) -> Source:
+def open_source(X: Any, features: Sequence[Hashable], others: Sequence[Hashable], map_pieces: MapPieces) -> Source:
     """The names of the columns that are expected help to read a CSV file."""
     if isinstance(X, str | os.PathLike | Csv):
-        return Files(X if isinstance(X, Csv) else Csv(X), [*features, *others], features)
+        return Files(X if isinstance(X, Csv) else Csv(X), [*features, *others], features, map_pieces)
     if is_dask(X):
         from gpuxai.data.collections import Collection
 
@@ -73,19 +76,21 @@ class Memory(Source):
 
 
 class Files(Source):
-    def __init__(self, options: Csv, expected: Sequence[Hashable], numeric: Sequence[Hashable]) -> None:
-        self._pieces: list[Piece] = []
-        for file in find_files(options.path):
-            self._pieces += parquet_pieces(file) if file.is_parquet() else [CsvFile(file, options, expected, numeric)]
+    def __init__(
+        self, options: Csv, expected: Sequence[Hashable], numeric: Sequence[Hashable], map_pieces: MapPieces
+    ) -> None:
+        self._pieces = list(
+            chain(*map_pieces(partial(_pieces_of, options, expected, numeric), find_files(options.path)))
+        )
+        self._counts: list[int] = []
         self.names, self.title = self._pieces[0].names(), self._pieces[0].title
 
     def table(self, names: Sequence[Hashable], apart: Apart, map_pieces: MapPieces) -> Table:
-        if any(isinstance(piece, CsvFile) for piece in self._pieces):
-            counts = map_pieces(count_rows, self._pieces)
-        else:
-            counts = [piece.count() for piece in self._pieces]
-        return lined_up(self._pieces, counts, [sliced(*column, counts) for column in apart])
+        if not self._counts:
+            self._pieces = counted(self._pieces, map_pieces)
+            self._counts = [piece.count() for piece in self._pieces]
+        return lined_up(self._pieces, self._counts, [sliced(*column, self._counts) for column in apart])
 
 
-def count_rows(piece: Piece) -> int:
-    return piece.count()
+def _pieces_of(options: Csv, expected: Sequence[Hashable], numeric: Sequence[Hashable], file: File) -> Sequence[Piece]:
+    return parquet_pieces(file) if file.is_parquet() else spans_of(CsvFile(file, options, expected, numeric))

@@ -1,13 +1,15 @@
 """The user's rows as an ordered list of parts, each of which one task can turn into batches."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuxai.data.decode import Dialect, RawColumn
-from gpuxai.data.pieces import Columns, take
+from gpuxai.data.later import Attachment
+from gpuxai.data.pieces import Columns, Excerpt, Numbers, take
 from gpuxai.errors import InputError
 
 
@@ -18,22 +20,47 @@ class Chunk(NamedTuple):
     columns: list[RawColumn]
     start: int
     """The first row's position among the rows that are explained."""
-    source_rows: Sequence[int] | np.ndarray
+    source_rows: Numbers
     """The rows' positions in their piece."""
+
+    def split(self, most_rows: int) -> Iterator["Chunk"]:
+        for first, last in _even_spans(len(self.source_rows), most_rows):
+            columns = [take(column, slice(first, last)) for column in self.columns]
+            yield Chunk(self.part, columns, self.start + first, self.source_rows[first:last])
+
+    def among(self, rows: Numbers) -> tuple[Numbers, np.ndarray | slice]:
+        """Those of the piece's ascending rows that lie within this chunk, and where they are in it."""
+        first, stop = int(self.source_rows[0]), int(self.source_rows[-1]) + 1
+        own = rows[count_below(rows, first) : count_below(rows, stop)]
+        if not isinstance(self.source_rows, range):
+            return own, np.searchsorted(self.source_rows, own)
+        return own, slice(own.start - first, own.stop - first) if isinstance(own, range) else own - first
+
+
+def count_below(rows: Numbers, row: int) -> int:
+    if isinstance(rows, range):
+        return min(max(row - rows.start, 0), len(rows))
+    return int(rows.searchsorted(rows.dtype.type(row)))
+
+
+def _even_spans(rows: int, most_rows: int) -> Iterator[tuple[int, int]]:
+    return pairwise(np.linspace(0, rows, -(-rows // most_rows) + 1).astype(int).tolist())
 
 
 @dataclass(frozen=True)
 class Part:
+    """On the client, `piece`, `keep`, and the values of `beside` and `attached` may each be a `Later`."""
+
     piece: Any
-    """A Piece, or a Dask task that gives one."""
     first_row: int
     """The table's number for the piece's first row."""
     rows: int
     start: int
     beside: Any = ()
     """Columns that were given apart from the table, such as y, for the piece's rows."""
-    keep: np.ndarray | None = None
+    keep: Any = None
     """The piece's rows to use, in order, if not all."""
+    attached: Mapping[str, Any] = field(default_factory=dict)
 
     def dialect(self, column: int, named: int) -> Dialect:
         """Of a chunk's column, where the first `named` are the piece's."""
@@ -41,24 +68,15 @@ class Part:
 
     def chunks(self, names: Sequence[Hashable], most_rows: int, on_gpu: bool = False) -> Iterator[Chunk]:
         """The named columns and then those beside them, in chunks of nearly equal size."""
-        read, start = 0, self.start
-        for columns in self.piece.read(names, on_gpu):
-            source_rows: Any = range(read, read + len(columns[0]))
-            columns = [*columns, *(take(column, slice(source_rows.start, source_rows.stop)) for column in self.beside)]
+        start = self.start
+        for rows, columns in self.piece.numbered(names, on_gpu):
+            beside = [take(column, slice(rows[0], rows[-1] + 1)) for column in self.beside]
+            chunk = Chunk(self, [*columns, *beside], start, rows)
             if self.keep is not None:
-                source_rows = self.keep[slice(*np.searchsorted(self.keep, [source_rows.start, source_rows.stop]))]
-                kept = [take(column, source_rows - read) for column in columns]
-            read += len(columns[0])
-            columns = columns if self.keep is None else kept
-            edges = np.linspace(0, len(source_rows), -(-len(source_rows) // most_rows) + 1).astype(int).tolist()
-            for first, last in zip(edges, edges[1:], strict=False):
-                yield Chunk(
-                    self,
-                    [take(column, slice(first, last)) for column in columns],
-                    start + first,
-                    source_rows[first:last],
-                )
-            start += len(source_rows)
+                rows, places = chunk.among(self.keep)
+                chunk = Chunk(self, [take(column, places) for column in chunk.columns if len(rows)], start, rows)
+            yield from chunk.split(most_rows)
+            start += len(rows)
             if start >= self.start + self.rows and self.keep is not None:
                 break
         if start != self.start + self.rows:
@@ -67,10 +85,24 @@ class Part:
                 "not those that were counted. Explain files that stay as they are, or persist the Dask collection."
             )
 
+    def excerpt(self, names: Sequence[Hashable]) -> Excerpt:
+        """A piece that holds these rows, with the columns beside them."""
+        return Excerpt(self.piece, [(chunk.source_rows, chunk.columns) for chunk in self.chunks(names, self.rows)])
+
+    def split(self, most_rows: int) -> list["Part"]:
+        """Parts that each read the same piece, as far as their own rows."""
+        if self.rows <= most_rows:
+            return [self]
+        keep = range(self.rows) if self.keep is None else self.keep
+        spans = _even_spans(self.rows, most_rows)
+        return [replace(self, rows=stop - at, start=self.start + at, keep=keep[at:stop]) for at, stop in spans]
+
 
 @dataclass(frozen=True)
 class Table:
     parts: Sequence[Part]
+    samples: dict[tuple[int, int], "Table"] = field(default_factory=dict)
+    """Those that have been read and are held, by their rows and seed."""
 
     @classmethod
     def of(cls, pieces: Sequence[Any], counts: Sequence[int], beside: Sequence[Any]) -> "Table":
@@ -82,29 +114,39 @@ class Table:
     def rows(self) -> int:
         return self.parts[-1].start + self.parts[-1].rows if self.parts else 0
 
-    def _locate(self, positions: np.ndarray) -> Iterator[tuple[Part, int, np.ndarray]]:
-        edges = np.searchsorted(positions, [*(part.start for part in self.parts), self.rows]).tolist()
-        for part, first, last in zip(self.parts, edges, edges[1:], strict=False):
-            if last > first:
-                own = positions[first:last] - part.start
-                yield part, first, own if part.keep is None else part.keep[own]
-
     def subset(self, positions: np.ndarray) -> "Table":
         """The rows at these ascending positions."""
         if len(positions) == self.rows:
             return self
-        return Table([replace(part, rows=len(own), start=at, keep=own) for part, at, own in self._locate(positions)])
+        edges = np.searchsorted(positions, [*(part.start for part in self.parts), self.rows]).tolist()
+        parts = []
+        for part, (first, last) in zip(self.parts, pairwise(edges), strict=True):
+            if last > first:
+                own = positions[first:last] - part.start
+                parts.append(
+                    replace(part, rows=len(own), start=first, keep=own if part.keep is None else part.keep[own])
+                )
+        return Table(parts)
 
-    def row_numbers(self, positions: np.ndarray) -> np.ndarray:
-        """Where the rows at these ascending positions are in the user's table."""
-        return np.concatenate([part.first_row + own for part, _, own in self._locate(positions)])
+    def row_numbers(self, fetch: Callable[[list[Any]], list[Any]]) -> np.ndarray:
+        """Where its rows are in the user's table."""
+        kept = fetch([np.arange(part.rows) if part.keep is None else part.keep for part in self.parts])
+        return np.concatenate([np.int64(part.first_row) + own for part, own in zip(self.parts, kept, strict=True)])
 
-    def split(self, most_rows: int) -> "Table":
-        """The same rows, with those in memory copied into parts small enough to send to workers."""
-        (part, *others) = self.parts
-        if others or not isinstance(part.piece, Columns):
-            return self
-        spans = np.array_split(np.arange(part.rows), -(-part.rows // most_rows))
+    def with_attached(self, attachments: Sequence[Attachment]) -> "Table":
+        def own(row: int) -> dict[str, Any]:
+            return {some.key: some.by_part[row] for some in attachments if row in some.by_part}
+
+        return Table([replace(part, attached=own(part.first_row)) for part in self.parts]) if attachments else self
+
+    @property
+    def in_memory(self) -> bool:
+        return isinstance(self.parts[0].piece, Columns)
+
+    def copied(self, most_rows: int) -> "Table":
+        """The rows in memory, copied into parts small enough to send to workers."""
+        (part,) = self.parts
+        spans = [np.arange(*span) for span in _even_spans(part.rows, most_rows)]
         beside = [[take(column, span) for column in part.beside] for span in spans]
         return Table.of([part.piece.take(span) for span in spans], [len(span) for span in spans], beside)
 

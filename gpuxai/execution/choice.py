@@ -6,7 +6,7 @@ from typing import Any
 
 from gpuxai.data.sources import is_dask
 from gpuxai.errors import InputError
-from gpuxai.execution.reduction import Executor
+from gpuxai.execution.executor import Executor
 from gpuxai.execution.threads import Threads
 from gpuxai.kernels.choice import choose_device
 
@@ -18,10 +18,13 @@ def choose_executor(X: Any, client: Any, device: str) -> Executor:
     if client is None and distributed and is_dask(X):
         with suppress(ValueError):
             client = distributed.default_client()
-    if client is None:
-        choose_device(device)
-    if client is None and not is_dask(X):
-        return Threads()
-    from gpuxai.execution.dask import Dask
+    if client is not None:
+        from gpuxai.execution.cluster import Cluster
 
-    return Dask(client)
+        return Cluster(client)
+    choose_device(device)
+    if not is_dask(X):
+        return Threads()
+    from gpuxai.execution.dask import DaskThreads
+
+    return DaskThreads()

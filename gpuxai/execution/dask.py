@@ -1,87 +1,81 @@
-"""Runs a pass as a Dask graph: a task for each part, and a tree of merges."""
+"""Runs a pass as a Dask graph: a task for each part, and a tree of merges. Here it runs on Dask's threads."""
 
-import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import reduce
 from typing import Any
 
-import dask
+import dask.threaded
+from dask.task_spec import TaskRef
 
 from gpuxai.data.table import Part, Table
-from gpuxai.execution.reduction import Executor, Pass, Progress
+from gpuxai.execution.executor import Done, Executor
+from gpuxai.execution.graph import Graph
+from gpuxai.execution.reduction import Pass, Progress
+from gpuxai.kernels.choice import choose_device
 
 FAN_IN = 8
 PARTS_PER_THREAD = 4
-PART_ROWS = range(1024, 1 << 18)
+LEAST_PART_ROWS = 32
+
+Watch = Callable[[Part, int], Any]
+"""Hears, after each batch, how many of a part's rows are done. It stops the task by raising."""
 
 
-class Dask(Executor):
-    """On a client's cluster or, without one, on Dask's own threads."""
+class DaskThreads(Executor):
+    def run(self, work: Pass, table: Table, done: Done) -> Progress:
+        graph, counted, stopped = Graph(), Counter(done), False
 
-    def __init__(self, client: Any) -> None:
-        self._client = client
+        def watch(part: Part, rows: int) -> None:
+            if stopped:
+                raise InterruptedError
+            counted(part.start, rows)
 
-    def run(self, work: Pass, table: Table, done: Callable[[int], Any]) -> Progress:
-        # As a task, the model reaches each worker once, and is not lost with one.
-        shared = _task(work)
-        leaves = [dask.delayed(_reduce_part)(shared, _task(part)) for part in table.parts]
-        level = leaves
-        while len(level) > 1:
-            level = [dask.delayed(Pass.merge)(shared, *level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
-        receipts = [dask.delayed(bool)(leaf) for leaf in leaves]
-        progress: Progress = self._compute([*receipts, *level], lambda at: done(table.parts[at].rows))[-1]
-        return progress
+        threads = choose_device(work.device).threads
+        root = add_pass(graph, work, parts_for(work, table, threads), watch)
+        try:
+            return dask.threaded.get(graph.tasks, root.key, num_workers=threads)  # type: ignore[no-any-return]
+        finally:
+            stopped = True
 
     def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        return self._compute([dask.delayed(function)(_task(item)) for item in items])
-
-    def prepare(self, table: Table) -> Table:
-        if self._client is None:
-            return table
-        share = table.rows // (PARTS_PER_THREAD * max(sum(self._client.nthreads().values()), 1))
-        return table.split(min(max(share, PART_ROWS.start), PART_ROWS.stop))
-
-    def _compute(self, tasks: list[Any], finished: Callable[[int], Any] = bool) -> list[Any]:
-        """`finished` hears of every task but the last."""
-        if self._client is None:
-            return list(dask.compute(*tasks, scheduler="threads"))
-        from distributed import as_completed
-
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            futures = self._client.compute(tasks)
-        places = {future.key: at for at, future in enumerate(futures[:-1])}
-        try:
-            for future in as_completed(futures[:-1], loop=self._client.loop):
-                if future.status != "finished":
-                    future.result()
-                finished(places[future.key])
-            return list(self._client.gather(futures))
-        finally:
-            self._client.cancel(futures)
+        graph = Graph()
+        keys = [graph.add("look", function, item).key for item in items]
+        return list(dask.threaded.get(graph.tasks, keys))
 
 
-def _task(value: Any) -> Any:
-    if isinstance(value, Part):
-        bare = _Box(replace(value, piece=None, beside=()))
-        return dask.delayed(_fill)(bare, *map(_task, (value.piece, *value.beside)))
-    return value if dask.is_dask_collection(value) else dask.delayed(_Box.open)(_Box(value))
+class Counter:
+    """Passes on each row once, though a part may be done again after a worker is lost."""
+
+    def __init__(self, done: Done) -> None:
+        self._done = done
+        self._rows: dict[int, int] = {}
+
+    def __call__(self, part: int, rows: int) -> None:
+        if self._done and rows > (before := self._rows.get(part, 0)):
+            self._rows[part] = rows
+            self._done(rows - before)
 
 
-class _Box:
-    """Keeps Dask from searching a value for tasks."""
-
-    def __init__(self, value: Any) -> None:
-        self._value = value
-
-    def open(self) -> Any:
-        return self._value
+def parts_for(work: Pass, table: Table, threads: int) -> list[Part]:
+    """Enough to keep every thread busy to the end, if the work outweighs reading a piece more than once."""
+    if threads == 1 or all(reduction.light for reduction in work.reductions):
+        return list(table.parts)
+    most_rows = max(-(-table.rows // (PARTS_PER_THREAD * threads)), LEAST_PART_ROWS)
+    return [own for part in table.parts for own in part.split(most_rows)]
 
 
-def _fill(part: _Box, piece: Any, *beside: Any) -> Any:
-    return replace(part.open(), piece=piece, beside=beside)
+def add_pass(graph: Graph, work: Any, parts: Sequence[Part], watch: Watch) -> TaskRef:
+    """`work` is the pass, or lazily gives it."""
+    level = [graph.add("explain", _reduce_part, work, part, watch) for part in parts]
+    while len(level) > 1:
+        level = [graph.add("merge", Pass.merge, work, *level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
+    return level[0]
 
 
-def _reduce_part(work: Pass, part: Part) -> Progress:
-    return reduce(work.merge, map(work.step, work.chunks(part)))
+def _reduce_part(work: Pass, part: Part, watch: Watch) -> Progress:
+    def step(chunk: Any) -> Progress:
+        progress = work.step(chunk)
+        watch(part, chunk.start + len(chunk.source_rows) - part.start)
+        return progress
+
+    return reduce(work.merge, map(step, work.chunks(part)))

@@ -9,9 +9,32 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuxai.data.batch import Batch, Layout
-from gpuxai.data.table import Chunk, Part, Table
+from gpuxai.data.later import Attachment
+from gpuxai.data.table import Chunk, Part
 from gpuxai.errors import InputError
 from gpuxai.kernels.choice import choose_device
+from gpuxai.kernels.device import Array
+from gpuxai.kernels.lanes import WIDTH
+
+
+class Calls(Attachment):
+    """Responses that each cost a call of the model. Where rows are too few to go round, a cluster shares these out.
+
+    `make` gives some of the `count`, shaped (outputs, responses, rows).
+    """
+
+    def __init__(self, count: int, make: Callable[[Batch, range], Array]) -> None:
+        super().__init__({})
+        self.count, self.make = count, make
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
+    def made(self, batch: Batch) -> Array | None:
+        """All of them, if other tasks have made them."""
+        if self.key not in batch.attached:
+            return None
+        return batch.device.adopt(batch.attached[self.key].between(batch.start, batch.rows))
 
 
 class Reduction(ABC):
@@ -22,6 +45,10 @@ class Reduction(ABC):
 
     row_bytes = 0
     """Roughly what a step holds for each row."""
+    light = False
+    """Whether a step costs about as little as reading its rows."""
+    attachments: Sequence[Attachment] = ()
+    calls: Sequence[Calls] = ()
 
     @abstractmethod
     def step(self, batch: Batch) -> Any: ...
@@ -52,16 +79,33 @@ class Pass:
     reductions: Sequence[Reduction]
     device: str
 
+    @property
+    def calls(self) -> list[Calls]:
+        return [calls for reduction in self.reductions for calls in reduction.calls]
+
     def chunks(self, part: Part, shares: int = 1) -> Iterator[Chunk]:
         """Within the device's memory budget, and at least `shares` of them if the rows are worth splitting."""
         device = choose_device(self.device)
         fit = device.batch_bytes // (self.layout.row_bytes + max(reduction.row_bytes for reduction in self.reductions))
-        count = shares * -(-part.rows // (max(fit, 32) * shares))
-        most_rows = max(-(-part.rows // count), min(device.least_batch_rows, fit), 32)
+        count = shares * -(-part.rows // (max(fit, WIDTH) * shares))
+        most_rows = max(-(-part.rows // count), min(device.least_batch_rows, fit), WIDTH)
         return part.chunks(self.layout.names, most_rows, on_gpu=device.name == "cuda")
 
+    def batch(self, chunk: Chunk) -> Batch:
+        return self.layout.batch(chunk, choose_device(self.device))
+
     def step(self, chunk: Chunk) -> Progress:
-        batch = self.layout.batch(chunk, choose_device(self.device))
+        """A batch that does not fit in memory is done in halves."""
+        rows = len(chunk.source_rows)
+        try:
+            return self._states(self.batch(chunk))
+        except MemoryError as error:  # CuPy's is one too
+            if rows <= WIDTH:
+                raise MemoryError(f"Even a batch of {rows} rows does not fit in memory. {error}") from None
+        # Out here, the traceback no longer holds on to the batch's arrays.
+        return self.merge(*map(self.step, chunk.split(-(-rows // 2))))
+
+    def _states(self, batch: Batch) -> Progress:
         return Progress([reduction.step(batch) for reduction in self.reductions], frozenset([batch.device.name]))
 
     def merge(self, *progress: Progress) -> Progress:
@@ -70,19 +114,6 @@ class Pass:
             return Progress([reduction.merge(a, b) for reduction, a, b in pairs], first.devices | second.devices)
 
         return reduce(both, progress)
-
-
-class Executor(ABC):
-    @abstractmethod
-    def run(self, work: Pass, table: Table, done: Callable[[int], Any]) -> Progress:
-        """`done` hears of each run of rows that is finished."""
-
-    @abstractmethod
-    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]: ...
-
-    def prepare(self, table: Table) -> Table:
-        """The table in the form that this executor reads best."""
-        return table
 
 
 def total_weight(weight: float) -> float:

@@ -7,7 +7,8 @@ from functools import reduce
 from typing import Any
 
 from gpuxai.data.table import Table
-from gpuxai.execution.reduction import Executor, Pass, Progress
+from gpuxai.execution.executor import Done, Executor
+from gpuxai.execution.reduction import Pass, Progress
 from gpuxai.kernels.choice import choose_device
 from gpuxai.kernels.cpu import CPU
 
@@ -15,14 +16,15 @@ SHARES_PER_THREAD, SMALL_TABLE = 4, 8192
 
 
 class Threads(Executor):
-    def run(self, work: Pass, table: Table, done: Callable[[int], Any]) -> Progress:
+    def run(self, work: Pass, table: Table, done: Done) -> Progress:
         threads = choose_device(work.device).threads
         shares = -(-threads * (SHARES_PER_THREAD if table.rows > SMALL_TABLE else 1) // len(table.parts))
         chunks = (chunk for part in table.parts for chunk in work.chunks(part, shares))
 
         def counted() -> Iterator[Progress]:
             for rows, progress in _in_order(lambda chunk: (len(chunk.source_rows), work.step(chunk)), chunks, threads):
-                done(rows)
+                if done:
+                    done(rows)
                 yield progress
 
         return reduce(work.merge, counted())

@@ -10,19 +10,25 @@ import math
 import numpy as np
 
 from gpuxai.kernels.bins import count_reached, starts_of
-from gpuxai.kernels.device import Array, Device, Tables
+from gpuxai.kernels.cpu import CPU
+from gpuxai.kernels.device import Array, Device, Fixed, Tables, padded
 from gpuxai.kernels.lanes import Column, Lanes, Table, any_lane, as_int32, as_uint32, vectorized, where
 
 MIX_FIRST, MIX_SECOND = np.uint32(0x9E3779B1), np.uint32(0x85EBCA77)
 
 
+CODES, GIVERS, RECEIVERS = range(3)
+"""What is drawn for row i: the code of rank π(i), π(i) itself, or π⁻¹(i)."""
+
+
 @vectorized
-def add_noise(digit: Lanes, source: Lanes, key: int, side: int) -> Lanes:
-    """(digit + a keyed hash of source) modulo side."""
+def add_noise(digit: Lanes, source: Lanes, key: int, side: int, drawn: int) -> Lanes:
+    """(digit + a keyed hash of source) modulo side, or the digit less that hash for the inverse."""
     mixed = as_uint32(source ^ key) * MIX_FIRST
     mixed = (mixed ^ (mixed >> 15)) * MIX_SECOND
     mixed = (mixed ^ (mixed >> 13)) * MIX_FIRST
-    moved = digit + as_int32(((mixed >> 16) * as_uint32(side)) >> 16)
+    noise = as_int32(((mixed >> 16) * as_uint32(side)) >> 16)
+    moved = digit + (side - noise if drawn == RECEIVERS else noise)
     return where(moved >= side, moved - side, moved)
 
 
@@ -31,6 +37,7 @@ def draw_donors(
     keys: Table,
     counts: Table,
     starts: Table,
+    drawn: int,
     features: int,
     repeats: int,
     rounds: int,
@@ -48,13 +55,22 @@ def draw_donors(
             while any_lane(pending):
                 next_high = high
                 next_low = low
-                for at in range(shuffle * rounds, (shuffle + 1) * rounds, 2):
-                    next_high = add_noise(next_high, next_low, keys[at], side)
-                    next_low = add_noise(next_low, next_high, keys[at + 1], side)
+                for turn in range(0, rounds, 2):
+                    if drawn == RECEIVERS:
+                        at = (shuffle + 1) * rounds - turn - 2
+                        next_low = add_noise(next_low, next_high, keys[at + 1], side, drawn)
+                        next_high = add_noise(next_high, next_low, keys[at], side, drawn)
+                    else:
+                        at = shuffle * rounds + turn
+                        next_high = add_noise(next_high, next_low, keys[at], side, drawn)
+                        next_low = add_noise(next_low, next_high, keys[at + 1], side, drawn)
                 high = where(pending, next_high, high)
                 low = where(pending, next_low, low)
                 pending = high * side + low >= rows
-            donors[shuffle] = count_reached(counts, starts[feature], starts[feature + 1], high * side + low)
+            rank = high * side + low
+            donors[shuffle] = (
+                count_reached(counts, starts[feature], starts[feature + 1], rank) if drawn == CODES else rank
+            )
 
 
 class Shuffles:
@@ -76,10 +92,21 @@ class Shuffles:
 
     def donors(self, device: Device, start: int, padded_rows: int) -> Array:
         """The codes that the rows from `start` on receive, shaped (features × repeats, rows)."""
+        return self._draw(device, CODES, start, padded_rows)
+
+    def givers(self, start: int, rows: int) -> np.ndarray:
+        """Where whole rows are moved: the positions whose values these rows receive."""
+        return self._draw(CPU, GIVERS, start, padded(rows))[:, :rows]  # type: ignore[no-any-return]
+
+    def receivers(self, start: int, rows: int) -> np.ndarray:
+        """The positions that receive these rows' values."""
+        return self._draw(CPU, RECEIVERS, start, padded(rows))[:, :rows]  # type: ignore[no-any-return]
+
+    def _draw(self, device: Device, drawn: int, start: int, padded_rows: int) -> Array:
         xp = device.xp
         numbers = xp.minimum(xp.arange(start, start + padded_rows), self.rows - 1)
         digits = xp.stack([numbers // self._side, numbers % self._side]).astype(np.int32)
         donors = device.empty((self.features * self.repeats, padded_rows), np.int32)
-        sizes = self.features, self.repeats, self._rounds, self.rows, self._side
+        sizes = Fixed(drawn), self.features, self.repeats, self._rounds, self.rows, self._side
         device.launch(draw_donors, *self._tables.on(device), *sizes, digits, donors)
         return donors

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from gpuxai.data.batch import Batch
+from gpuxai.execution.memory import check_fits
 from gpuxai.kernels.bins import Bins, tally
 from gpuxai.kernels.device import Tables
 from gpuxai.methods.ale_axes import Axis
 from gpuxai.methods.ratios import ratio
-from gpuxai.methods.study import check_fits
 from gpuxai.models.model import Model, Response
 
 

@@ -16,11 +16,12 @@ from gpuxai.data.batch import Batch
 from gpuxai.data.distribution import Distribution
 from gpuxai.execution.reduction import Reduction, joined, total_weight
 from gpuxai.kernels.bins import Bins, by_column, just_above, tally
-from gpuxai.methods.study import Study, check_fits
+from gpuxai.methods.study import Study
 
 SAMPLE_ROWS = 4096
 MOST_COLLECTED = 1 << 17
 """Values of one column, in one pass."""
+MOST_DISTINCT = 1 << 16
 
 
 class Need(NamedTuple):
@@ -35,8 +36,8 @@ class Codebook(NamedTuple):
     """The values that a shuffle moves, as codes."""
 
     bins: Bins
-    counts: list[np.ndarray]
-    """For each feature, the rows with each code."""
+    counts: list[np.ndarray | None]
+    """For each feature, the rows with each code. None if it has too many values to give each a code."""
     values: list[np.ndarray] | None
     """Each code's value, where the model takes values and not codes."""
 
@@ -82,19 +83,15 @@ class Census:
     def codebook(self) -> Codebook:
         study = self._study
         if bins := study.model.bins:
-            return Codebook(bins, by_column(self._counted["codes"].astype(np.int64), bins.sizes), None)
+            return Codebook(bins, [*by_column(self._counted["codes"].astype(np.int64), bins.sizes)], None)
         # Any two values may differ to such a model, so each needs a code.
-        if study.table.rows > MOST_COLLECTED:
-            distinct = sum(len(np.unique(column)) for column in self.sample) / self.sample.shape[1]
-            check_fits(int(48 * distinct * study.table.rows), "The distinct values of all columns", "Use max_rows.")
-        (found,), _ = study.run(Distinct())
-        values, counts = [], []
-        for pieces in zip(*found, strict=True):
-            column, places = np.unique(np.concatenate([own for own, _ in pieces]), return_inverse=True)
-            times = np.bincount(places, np.concatenate([own for _, own in pieces])).astype(np.int64)
+        values: list[np.ndarray] = []
+        counts: list[np.ndarray | None] = []
+        for found in study.run(Distinct()).states[0]:
+            column, times = found or (np.empty(0), np.empty(0, np.int64))
             missing = np.isnan(column)
             values.append(np.concatenate([[np.nan, np.nan], column[~missing]]))
-            counts.append(np.concatenate([[times[missing].sum(), 0], times[~missing]]))
+            counts.append(found and np.concatenate([[times[missing].sum(), 0], times[~missing]]))
         return Codebook(Bins([column[2:] for column in values]), counts, values)
 
     @property
@@ -134,6 +131,8 @@ class Census:
 
 
 class Gather(Reduction):
+    light = True
+
     def step(self, batch: Batch) -> dict[str, list[np.ndarray]]:
         return {
             "values": [batch.to_host(batch.values)],
@@ -143,13 +142,29 @@ class Gather(Reduction):
 
 
 class Distinct(Reduction):
-    def step(self, batch: Batch) -> list[list[Any]]:
-        return [[np.unique(column, return_counts=True) for column in batch.to_host(batch.values)]]
+    """Each feature's values with their counts, or None once they are too many."""
+
+    light = True
+
+    def step(self, batch: Batch) -> list[Any]:
+        return [_if_few(*np.unique(column, return_counts=True)) for column in batch.to_host(batch.values)]
+
+    def merge(self, first: list[Any], second: list[Any]) -> list[Any]:
+        def both(one: Any, other: Any) -> Any:
+            values, places = np.unique(np.concatenate([one[0], other[0]]), return_inverse=True)
+            return _if_few(values, np.bincount(places, np.concatenate([one[1], other[1]])).astype(np.int64))
+
+        return [one and other and both(one, other) for one, other in zip(first, second, strict=True)]
+
+
+def _if_few(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    return (values, counts) if len(values) <= MOST_DISTINCT else None
 
 
 @dataclass(frozen=True)
 class Count(Reduction):
     bins: Bins
+    light = True
 
     def step(self, batch: Batch) -> np.ndarray:
         return tally(batch.device, self.bins.sizes, self.bins.encode(batch.device, batch.values), batch.present)
@@ -160,6 +175,7 @@ class Totals(Reduction):
     bins: Bins | None
     origin: np.ndarray
     """Near the targets' means, so that their variances keep their precision."""
+    light = True
 
     def step(self, batch: Batch) -> dict[str, Any]:
         device = batch.device
@@ -179,6 +195,7 @@ class Collect(Reduction):
 
     windows: Bins
     stride: int
+    light = True
 
     def step(self, batch: Batch) -> list[list[np.ndarray]]:
         device = batch.device

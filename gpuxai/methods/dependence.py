@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuxai.data.batch import Batch
+from gpuxai.execution.memory import check_fits
 from gpuxai.execution.reduction import joined, total_weight
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.moments import interval, squared_deviations
@@ -21,7 +22,7 @@ from gpuxai.methods.census import Census
 from gpuxai.methods.curves import Curve
 from gpuxai.methods.grids import Axes, GridPlan
 from gpuxai.methods.result import About, Effects, tidy
-from gpuxai.methods.study import Method, Study, check_fits
+from gpuxai.methods.study import Method, Study
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,9 +87,11 @@ class Dependence(Method):
         )
         self.row_bytes = 8 * model.outputs * points * len(self._picked) // study.table.rows
         self._responses = model.on_grids([plan.grid for plan in self._plans], response)  # type: ignore[arg-type]
+        self.calls = self._responses.calls
 
     def step(self, batch: Batch) -> dict[str, Any]:
-        few = batch.take(picked) if len(picked := batch.among(self._picked)) else None
+        picked = batch.among(self._picked)
+        few = batch if len(picked) == batch.rows else batch.take(picked) if len(picked) else None
         return {
             "moments": self._responses.moments(batch),
             "weights": batch.weight_sums(),
@@ -101,6 +104,7 @@ class Dependence(Method):
         bounds = interval(means, squared_deviations(state["moments"], means, squared_weights) / weight**2)
         curves = joined(state["curves"]).swapaxes(1, 2) if state["curves"] else None
         starts, items = starts_of([plan.grid.cells for plan in self._plans]), {}
+        rows = self._picked if curves is None else study.row_numbers(self._picked)
         for plan, start in zip(self._plans, starts, strict=False):
             average, apart = means[:, start + plan.cells], means[:, start + plan.cells_apart]
             kind: Any = PartialDependence
@@ -113,7 +117,6 @@ class Dependence(Method):
                         average - means[:, first].reshape(-1, *[1] * len(plan.shape)),
                         apart - means[:, [first]],
                     )
-                rows = study.table.row_numbers(self._picked)
                 kind = partial(IndividualCurves, individual=individual, rows=rows, centered=self._centered)
             item = kind(
                 average=average,

@@ -8,11 +8,12 @@ import numpy as np
 
 from gpuxai.data.distribution import Distribution
 from gpuxai.errors import InputError
+from gpuxai.execution.memory import check_fits
 from gpuxai.kernels.events import Grid
 from gpuxai.methods.arguments import one_of, values_by_feature, whole_number
 from gpuxai.methods.census import Census, Need
 from gpuxai.methods.curves import CurvePlan
-from gpuxai.methods.study import Study, check_fits
+from gpuxai.methods.study import Study
 
 MOST_CELLS = 1 << 22
 """Of one grid, over all outputs, after merging the points that the model cannot tell apart."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from gpuxai.data.batch import Batch
 from gpuxai.errors import InputError
+from gpuxai.execution.memory import check_fits
 from gpuxai.execution.reduction import total_weight
 from gpuxai.kernels.cpu import CPU
 from gpuxai.methods.attributing import Attributing, magnitudes
@@ -19,7 +20,7 @@ from gpuxai.methods.game import Question
 from gpuxai.methods.points import WithRows, plotted_count, row_fields, stack_rows
 from gpuxai.methods.result import About, drop_single_output, tidy
 from gpuxai.methods.shap import explanation
-from gpuxai.methods.study import Study, check_fits
+from gpuxai.methods.study import Study
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -26,7 +26,6 @@ class Intervals:
     def __init__(self, code_counts: list[np.ndarray], repeats: float) -> None:
         self._repeats = repeats
         bands = self.code_bands = [_bands(counts) for counts in code_counts]
-        self._rows = np.stack([np.bincount(*pair, BANDS + 1) for pair in zip(bands, code_counts, strict=True)])
         self._tables = Tables(
             bands=np.concatenate(bands), starts=starts_of([len(b) for b in bands])[:-1].astype(np.int32)
         )
@@ -45,15 +44,16 @@ class Intervals:
     def own_totals(self, batch: Batch, bands: Array, drop: Array, mass: Array) -> dict[str, Any]:
         """Of each row's mean drop. The state also needs "donor": the weighted drops that each band's values cause."""
         device = batch.device
-        mass = device.xp.ascontiguousarray(device.xp.broadcast_to(mass, drop.shape))
         weighted, weighted_mass = drop * batch.weights, mass[:1] * batch.weights
 
-        def by_band(amounts: Array) -> np.ndarray:
-            return tally(device, np.full(len(bands), BANDS + 1), bands, batch.weights, amounts).reshape(len(bands), -1)
+        def by_band(weights: Array, amounts: Array = None) -> np.ndarray:
+            return tally(device, np.full(len(bands), BANDS + 1), bands, weights, amounts).reshape(len(bands), -1)
 
+        rows = by_band(batch.present)
         return {
-            "own": by_band(drop),
-            "mass": by_band(mass),
+            "rows": rows,
+            "own": by_band(batch.weights, drop),
+            "mass": rows if mass is batch.weights is batch.present else by_band(weighted_mass),
             "squares": device.to_host((weighted * weighted).sum(axis=1)),
             "products": device.to_host((weighted * weighted_mass).sum(axis=1)),
             "mass_squares": float((weighted_mass * weighted_mass).sum()),
@@ -62,7 +62,7 @@ class Intervals:
 
     def around(self, means: np.ndarray, state: dict[str, Any]) -> np.ndarray:
         """Shaped (F, 2)."""
-        mass, rows = state["mass"].sum(axis=1), self._rows
+        mass, rows = state["mass"].sum(axis=1), state["rows"]
         ratio = state["own"].sum(axis=1) / mass
         own_squares = (state["squares"] - 2 * ratio * state["products"] + ratio**2 * state["mass_squares"]).clip(0)
         own = state["own"] - ratio[:, None] * state["mass"]

@@ -84,6 +84,7 @@ class Monotone(Method):
         self._plans = [GridPlan(study, census, members, axes, columns) for members in sets]
         self._stated = [stated.get(at, np.zeros(model.outputs, int)) for (at,) in sets]
         self._responses = model.on_grids([plan.grid for plan in self._plans], kind)
+        self.calls = self._responses.calls
         origins = starts_of([plan.grid.cells for plan in self._plans])
         curves = [
             k * origins[-1] + origin + plan.cells

@@ -10,6 +10,7 @@ import numpy as np
 
 from gpuxai.data.batch import Batch
 from gpuxai.errors import InputError
+from gpuxai.execution.memory import check_fits
 from gpuxai.execution.reduction import Reduction, joined
 from gpuxai.methods.census import SAMPLE_ROWS, Census
 from gpuxai.methods.donors import Shuffled
@@ -19,7 +20,7 @@ from gpuxai.methods.ratios import ratio
 from gpuxai.methods.result import About, Result, renamed, tidy
 from gpuxai.methods.scoring.catalog import check_scorer, make_scorer
 from gpuxai.methods.scoring.scorer import PilotRows, Scorer
-from gpuxai.methods.study import Method, Study, check_fits
+from gpuxai.methods.study import Method, Study
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -114,11 +115,13 @@ class Permutation(Scoring):
             check_fits(
                 200 * cells * few.table.rows, "This scorer's histograms", "Use fewer repeats, or another scorer."
             )
-            state = few.run(Pilot(self._shuffled, purpose)).states[0]
+            state = few.run(Pilot(self._shuffled.within(few), purpose)).states[0]
             responses, target, weights = (joined(state[name]) for name in ("responses", "target", "weights"))
             return PilotRows(responses, target[0].astype(np.int32), ratio(weights[0], weights.sum()))
 
         self.scorers = {name: make_scorer(own, study.model, census, pilot) for name, own in self.asked.items()}
+        self.attachments = self._shuffled.attachments
+        self.calls = self._shuffled.share_calls(scorer.purpose for scorer in self.scorers.values())
 
     def step(self, batch: Batch) -> dict[str, Any]:
         shuffled, states = self._shuffled, {}
@@ -133,14 +136,10 @@ class Permutation(Scoring):
         return float(scores[-1]), (scores[-1] - scores[:-1]).reshape(-1, self._repeats), state["spread"]
 
 
-@dataclass(frozen=True)
 class Pilot(Reduction):
-    shuffled: Shuffled
-    purpose: str
-
-    @property
-    def row_bytes(self) -> int:  # type: ignore[override]
-        return self.shuffled.row_bytes
+    def __init__(self, shuffled: Shuffled, purpose: str) -> None:
+        self.shuffled, self.purpose = shuffled, purpose
+        self.row_bytes, self.attachments = shuffled.row_bytes, shuffled.attachments
 
     def step(self, batch: Batch) -> dict[str, list[np.ndarray]]:
         arrays = {

@@ -13,7 +13,7 @@ from gpuxai.data.batch import Batch
 from gpuxai.errors import InputError
 from gpuxai.kernels.bins import by_column, starts_of
 from gpuxai.kernels.events import Grid
-from gpuxai.methods.census import Census
+from gpuxai.methods.census import MOST_DISTINCT, Census
 from gpuxai.methods.groups import Players
 from gpuxai.methods.intervals import BANDS, Intervals
 from gpuxai.methods.permutation import Scoring
@@ -33,7 +33,14 @@ class ExactPermutation(Scoring):
                     f'n_repeats="exact" needs a score that adds over rows, and {name} does not. Give a number.'
                 )
         self.scorers = {name: make_scorer(own, model, census, None) for name, own in self.asked.items()}
-        self._bins, counts, values = census.codebook
+        self._bins, known, values = census.codebook
+        counts = [own for own in known if own is not None]
+        if len(counts) < len(known):
+            name = study.feature_names[[own is None for own in known].index(True)]
+            raise InputError(
+                f'n_repeats="exact" would give every row each value of {name!r}, which has over {MOST_DISTINCT:,}. '
+                "Give a number of repeats, or use max_rows."
+            )
         self._present = [np.flatnonzero(own) for own in counts]
         self._frequencies = np.concatenate([own[own > 0] for own in counts]) / study.table.rows
         self._sizes = np.array([len(codes) for codes in self._present])
@@ -43,6 +50,7 @@ class ExactPermutation(Scoring):
         grids = [Grid((at,), (own,)) for at, own in enumerate(points)]
         responses = {model.response_for(scorer.purpose) for scorer in self.scorers.values()}
         self._grids = {response: model.on_grids(grids, response) for response in responses}
+        self.calls = [calls for own in self._grids.values() for calls in own.calls]
         self.intervals = Intervals(counts, np.inf)
         self.row_bytes = int(self._sizes.sum()) * (16 + 8 * model.outputs)
 

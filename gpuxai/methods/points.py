@@ -42,7 +42,7 @@ def row_fields(study: Study, players: Players, positions: np.ndarray | None = No
     """The fields of WithRows, but for `data`: for the rows at these positions, or for all."""
     alone = [members[0] if len(members) == 1 else None for members in players.members]
     return {
-        "rows": study.table.row_numbers(np.arange(study.table.rows) if positions is None else positions),
+        "rows": study.row_numbers(positions),
         "levels": [None if at is None else study.layout.features[at].levels for at in alone],
         "special_values": [np.empty(0) if at is None else study.special(at).copy() for at in alone],
     }

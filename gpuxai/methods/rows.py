@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from gpuxai.execution.memory import check_fits
 from gpuxai.execution.reduction import Reduction, joined, total_weight
 from gpuxai.methods.census import Gather
-from gpuxai.methods.study import Study, check_fits
+from gpuxai.methods.study import Study
 
 
 @dataclass(frozen=True)

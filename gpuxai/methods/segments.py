@@ -8,8 +8,6 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from gpuxai.data.batch import Batch
 from gpuxai.data.segmentation import Segmentation
 from gpuxai.execution.reduction import Reduction
@@ -43,16 +41,13 @@ class Segments(Results[Item]):
 
 
 class EachSegment(Reduction):
-    def __init__(self, positions: list[np.ndarray], reductions: list[Any]) -> None:
-        self._positions, self.reductions = positions, reductions
-        self.row_bytes = max(reduction.row_bytes for reduction in reductions)
+    def __init__(self, segmentation: Segmentation, reductions: list[Any]) -> None:
+        self.segmentation, self.reductions = segmentation, reductions
+        self.row_bytes, self.light = max(reduction.row_bytes for reduction in reductions), reductions[0].light
+        self.attachments = [segmentation, *(own for reduction in reductions for own in reduction.attachments)]
 
     def step(self, batch: Batch) -> dict[int, Any]:
-        states = {}
-        for at, (positions, reduction) in enumerate(zip(self._positions, self.reductions, strict=True)):
-            if len(own := batch.among(positions)):
-                states[at] = reduction.step(batch.take(own, int(np.searchsorted(positions, batch.start))))
-        return states
+        return {at: self.reductions[at].step(own) for at, own in self.segmentation.split(batch)}
 
     def merge(self, first: dict[int, Any], second: dict[int, Any]) -> dict[int, Any]:
         return (
@@ -73,18 +68,16 @@ class BySegment(EachSegment, Method):
         plan: Callable[[Study, Census], Method],
         own_census: bool = False,
     ) -> None:
-        self._by, self._labels = segmentation.name, list(segmentation.positions)
-        positions = list(segmentation.positions.values())
-        studies = [replace(study, table=study.table.subset(own)) for own in positions]
+        studies = [replace(study, table=own) for own in segmentation.tables]
         censuses = [census] * len(studies)
         if own_census:
-            totals = study.run(EachSegment(positions, [census.totaller()] * len(studies))).states[0]
+            totals = study.run(EachSegment(segmentation, [census.totaller()] * len(studies))).states[0]
             censuses = [Census(own, totals[at]) for at, own in enumerate(studies)]
-        super().__init__(positions, [plan(*pair) for pair in zip(studies, censuses, strict=True)])
+        super().__init__(segmentation, [plan(*pair) for pair in zip(studies, censuses, strict=True)])
         self.unit, self.engine = self.reductions[0].unit, self.reductions[0].engine
 
     def finish(self, state: dict[int, Any], about: About, study: Study) -> Any:
-        studies = [replace(study, table=study.table.subset(own)) for own in self._positions]
+        studies = [replace(study, table=own) for own in self.segmentation.tables]
         results = [
             method.finish(state[at], renamed(about, n_rows=own.table.rows), own)
             for at, (own, method) in enumerate(zip(studies, self.reductions, strict=True))
@@ -92,8 +85,8 @@ class BySegment(EachSegment, Method):
 
         def together(items: list[Result]) -> Segments[Any]:
             shared: Any = {name: getattr(items[0], name) for name in About.__annotations__}
-            labelled = dict(zip(self._labels, items, strict=True))
-            return Segments(by=self._by, _items=labelled, **renamed(shared, n_rows=study.table.rows))
+            labelled = dict(zip(self.segmentation.labels, items, strict=True))
+            return Segments(by=self.segmentation.name, _items=labelled, **renamed(shared, n_rows=study.table.rows))
 
         if isinstance(results[0], dict):
             return {name: together([result[name] for result in results]) for name in results[0]}

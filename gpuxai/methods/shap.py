@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuxai.data.batch import Batch
+from gpuxai.execution.memory import check_fits
 from gpuxai.execution.reduction import total_weight
 from gpuxai.kernels.moments import interval, squared_deviations
 from gpuxai.methods.attributing import Attributing, magnitudes
@@ -15,7 +16,7 @@ from gpuxai.methods.game import Question
 from gpuxai.methods.groups import Players
 from gpuxai.methods.points import WithRows, plotted_count, row_fields
 from gpuxai.methods.result import About, drop_single_output, renamed, tidy
-from gpuxai.methods.study import Study, check_fits
+from gpuxai.methods.study import Study
 from gpuxai.methods.tails import Tails, merge_tails, tails_of
 
 if TYPE_CHECKING:

@@ -3,16 +3,16 @@
 from abc import abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-import psutil
-from tqdm.auto import tqdm
 
 from gpuxai.data.batch import Layout
-from gpuxai.data.table import Table, choose_rows
-from gpuxai.errors import InputError
-from gpuxai.execution.reduction import Executor, Pass, Progress, Reduction
+from gpuxai.data.table import Part, Table, choose_rows
+from gpuxai.execution.executor import Executor
+from gpuxai.execution.progress import progress_bar
+from gpuxai.execution.reduction import Pass, Progress, Reduction
 from gpuxai.methods.result import About, index_of
 from gpuxai.models.model import Model
 
@@ -41,6 +41,9 @@ class Study:
     ordered: frozenset[int] = frozenset()
     """The categorical features whose levels have an order."""
 
+    def __post_init__(self) -> None:
+        self.executor.share(self.model)
+
     @property
     def feature_names(self) -> list[Hashable]:
         return [feature.name for feature in self.layout.features]
@@ -55,17 +58,35 @@ class Study:
         """The ascending positions of a seeded sample of the rows."""
         return choose_rows(self.table.rows, count, self.seed)
 
+    def row_numbers(self, positions: np.ndarray | None = None) -> np.ndarray:
+        """Where the rows at these ascending positions, or all of them, are in the user's table."""
+        return (self.table if positions is None else self.table.subset(positions)).row_numbers(self.executor.fetch)
+
     def limited(self, count: int) -> "Study":
         """The same study, of a seeded sample of the rows."""
-        return self if count >= self.table.rows else replace(self, table=self.table.subset(self.sample(count)))
+        if count >= self.table.rows:
+            return self
+        return replace(self, table=self.table.samples.get((count, self.seed)) or self.table.subset(self.sample(count)))
+
+    def hold_samples(self, *counts: int) -> None:
+        """Reads the samples of these sizes together, so that passes over them cost no further read."""
+        samples = {
+            n: self.sample(n) for n in counts if n < self.table.rows and (n, self.seed) not in self.table.samples
+        }
+        if not samples:
+            return
+        positions = np.unique(np.concatenate(list(samples.values())))
+        parts = self.table.subset(positions).parts
+        excerpts = self.executor.hold(partial(Part.excerpt, names=self.layout.names), parts)
+        held = Table([replace(part, piece=own, beside=()) for part, own in zip(parts, excerpts, strict=True)])
+        for count, own in samples.items():
+            self.table.samples[count, self.seed] = held.subset(positions.searchsorted(own))
 
     def run(self, *reductions: Reduction) -> Progress:
         """One read of the rows."""
-        table = self.table
-        quiet, delay = (None, 2) if self.progress is None else (not self.progress, 0)
-        bar = tqdm(total=table.rows, unit=" rows", unit_scale=True, leave=False, disable=quiet, delay=delay)
-        with bar, self.model.running():
-            return self.executor.run(Pass(self.layout, reductions, self.device), table, bar.update)
+        table = self.table.with_attached([own for reduction in reductions for own in reduction.attachments])
+        with progress_bar(table.rows, self.progress) as done, self.model.running():
+            return self.executor.run(Pass(self.layout, reductions, self.device), table, done)
 
     def explain(self, methods: Sequence[Method]) -> list[Any]:
         """The methods' results, from one read."""
@@ -79,12 +100,4 @@ class Study:
         names, outputs = self.feature_names, list(self.output_names)
         return About(
             feature_names=names, output_names=outputs, unit=unit, n_rows=self.table.rows, device=device, engine=engine
-        )
-
-
-def check_fits(size: int, what: str, way_out: str) -> None:
-    """Refuse at once a result that this machine cannot hold."""
-    if size > (available := psutil.virtual_memory().available):
-        raise InputError(
-            f"{what} would take {size / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB of memory is free. {way_out}"
         )

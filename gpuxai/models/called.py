@@ -1,5 +1,6 @@
 """Any model, answered by batched calls of its own predict."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 from gpuxai.data.batch import Batch
 from gpuxai.data.features import Feature
 from gpuxai.errors import InputError
+from gpuxai.execution.reduction import Calls
 from gpuxai.kernels.device import Array, Device
 from gpuxai.kernels.events import Grid
 from gpuxai.models.coalitions import CALL_CELLS, Coalitions
@@ -135,22 +137,29 @@ class CalledModel(Model):
         raise InputError("impurity_importance (MDI) needs a tree model. Use permutation_importance.")
 
 
-@dataclass(frozen=True)
 class _CalledGrids:
-    model: CalledModel
-    axes: list[list[tuple[np.ndarray, np.ndarray]]]
-    """For each axis of each grid, the matrix's rows and their values at its points."""
-    response: Response
+    def __init__(self, model: CalledModel, axes: list[list[tuple[np.ndarray, np.ndarray]]], response: Response) -> None:
+        """`axes` has, for each axis of each grid, the matrix's rows and their values at its points."""
+        self._model, self._axes, self._response = model, axes, response
+        self.calls = [Calls(sum(math.prod(values.shape[1] for _, values in grid) for grid in axes), self._joined)]
 
-    def _responses(self, batch: Batch) -> Iterator[Array]:
+    def _called(self, batch: Batch, cells: range) -> Iterator[Array]:
         def replacements() -> Iterator[Replacement]:
-            for grid in self.axes:
+            for grid in self._axes:
                 axes = [(rows, batch.device.adopt(values)) for rows, values in grid]
                 for cell in np.ndindex(*(values.shape[1] for _, values in axes)):
                     yield [(rows, values[:, at, None]) for (rows, values), at in zip(axes, cell, strict=True)]
 
-        matrix = batch.shared(self.model.stages, lambda: self.model.stages.matrix(batch.values[:, : batch.rows]))
-        return self.model.replaced(matrix, self.response, replacements())
+        model = self._model
+        matrix = batch.shared(model.stages, lambda: model.stages.matrix(batch.values[:, : batch.rows]))
+        return model.replaced(matrix, self._response, islice(replacements(), cells.start, cells.stop))
+
+    def _joined(self, batch: Batch, cells: range) -> Array:
+        return batch.device.xp.concatenate(list(self._called(batch, cells)), axis=1)
+
+    def _responses(self, batch: Batch) -> Iterator[Array]:
+        made = self.calls[0].made(batch)
+        return self._called(batch, range(self.calls[0].count)) if made is None else iter([made])
 
     def moments(self, batch: Batch) -> np.ndarray:
         xp, weights, sums = batch.device.xp, batch.weights[0, : batch.rows], []

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuxai.data.batch import Batch
 from gpuxai.data.features import Feature
-from gpuxai.execution.reduction import Reduction
+from gpuxai.execution.reduction import Calls, Reduction
 from gpuxai.kernels.bins import Bins
 from gpuxai.kernels.device import Array
 from gpuxai.kernels.events import Grid
@@ -36,6 +36,9 @@ class Task:
 
 class GridResponses(Protocol):
     """Responses at every cell of some grids, laid end to end."""
+
+    @property
+    def calls(self) -> Sequence[Calls]: ...
 
     def moments(self, batch: Batch) -> np.ndarray:
         """Over the rows, shaped (MOMENTS, outputs, cells)."""

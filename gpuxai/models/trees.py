@@ -127,6 +127,7 @@ class TreeModel(Model):
 class _SweptGrids:
     model: TreeModel
     sweep: GridSweep
+    calls = ()
 
     def moments(self, batch: Batch) -> np.ndarray:
         return self.sweep.moments(batch.device, self.model.rows(batch), batch.weights, batch.weighted)

@@ -1,0 +1,96 @@
+"""Cuts a large CSV file at line ends, so that many tasks can read it.
+
+A line end may lie within quotes. So each span is counted with a mark after it: if the mark comes out as a record,
+the span ends between two records, and the next starts at one. Otherwise the file is read whole.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
+from typing import Any
+
+import pyarrow as pa
+
+from gpuxai.data.csv import END_FIELD, HEAD_BYTES, CsvFile
+from gpuxai.data.decode import Dialect, RawColumn
+from gpuxai.data.pieces import Piece
+from gpuxai.errors import InputError
+
+SPAN_BYTES = 32 << 20
+LONGEST_LINE = HEAD_BYTES // 16
+
+
+@dataclass(frozen=True)
+class CsvSpan(Piece):
+    whole: CsvFile
+    span: range | None
+    """Its bytes, or None for all of the file."""
+    first_row: int = 0
+    rows: int = -1
+
+    @property
+    def dialect(self) -> Dialect:  # type: ignore[override]
+        return self.whole.dialect
+
+    @property
+    def title(self) -> str:
+        return self.whole.title
+
+    def names(self) -> list[Hashable]:
+        return self.whole.names()
+
+    def count(self) -> int:
+        return self.rows
+
+    def read(self, names: Sequence[Hashable], on_gpu: bool = False) -> Iterator[list[RawColumn]]:
+        with self.whole.opened() as stream:
+            own = stream.get_stream(self.span.start, len(self.span)) if self.span else stream
+            yield from self.whole.columns(names, self.whole.records(own, not (self.span and self.span.start)))
+
+    def place(self, row: int) -> str:
+        return self.whole.place(self.first_row + row)
+
+
+def spans_of(file: CsvFile) -> list[CsvSpan]:
+    """Not yet counted. A compressed file is one span."""
+    with file.opened() as stream:
+        size = stream.size() if stream.seekable() and file.end_mark else 0
+        cuts = range(SPAN_BYTES, size - SPAN_BYTES // 2, SPAN_BYTES)
+        ends = {cut + 1 + at for cut in cuts if (at := stream.read_at(LONGEST_LINE, cut).find(b"\n")) >= 0}
+    edges = [0, *sorted(ends - {size}), size]
+    return [CsvSpan(file, range(*span)) for span in pairwise(edges)] if len(edges) > 2 else [CsvSpan(file, None)]
+
+
+def counted(pieces: Sequence[Piece], map_pieces: Callable[..., list[Any]]) -> list[Piece]:
+    """The pieces, with those of CSV files knowing their rows."""
+    spans = [piece for piece in pieces if isinstance(piece, CsvSpan)]
+    counts = iter(map_pieces(_count, spans) if spans else [])
+    result: list[Piece] = []
+    for whole, own in groupby(pieces, lambda piece: piece.whole if isinstance(piece, CsvSpan) else None):
+        if whole is None:
+            result += own
+            continue
+        found: list[tuple[Any, Any]] = [(span, next(counts)) for span in own]
+        if any(rows is None for _, rows in found):
+            found = [(CsvSpan(whole, None), *map_pieces(_count, [CsvSpan(whole, None)]))]
+        first_row = 0
+        for span, rows in found:
+            result.append(replace(span, first_row=first_row, rows=rows))
+            first_row += rows
+    return result
+
+
+def _count(piece: CsvSpan) -> int | None:
+    """None for a span that cannot be read by itself. If the file is at fault, reading it whole will say how."""
+    file, span, rows, last = piece.whole, piece.span, 0, None
+    if not span:
+        with file.opened() as stream:
+            return sum(map(len, file.records(stream, from_start=True)))
+    try:
+        with file.opened() as stream:
+            text = stream.read_at(len(span), span.start) + b"\n" + file.end_mark
+            for records in filter(len, file.records(pa.BufferReader(text), from_start=not span.start)):
+                rows, last = rows + len(records), records.column(0)[-1].as_py()
+    except InputError:
+        return None
+    return rows - 1 if last == END_FIELD else None

@@ -1,0 +1,62 @@
+"""What runs a pass: the form of it, and what is the same for all that work within this process."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuxai.data.later import Attachment, Later
+from gpuxai.data.table import Table
+from gpuxai.execution.memory import check_fits
+from gpuxai.execution.reduction import Pass, Progress, joined
+from gpuxai.kernels.shuffle import Shuffles
+
+Done = Callable[[int], Any] | None
+"""Hears of each run of rows that is finished."""
+
+
+class Executor(ABC):
+    @abstractmethod
+    def run(self, work: Pass, table: Table, done: Done) -> Progress: ...
+
+    @abstractmethod
+    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]: ...
+
+    def hold(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """As `map`, but the results stay where the work runs, so each may be a `Later`."""
+        return self.map(function, items)
+
+    def fetch(self, values: list[Any]) -> list[Any]:
+        return self.map(same, values) if any(isinstance(value, Later) for value in values) else values
+
+    def prepare(self, table: Table) -> Table:
+        """The table in the form that this executor reads best."""
+        return table
+
+    def share(self, value: Any) -> None:  # noqa: B027
+        """Says that many passes will hold this large value, so that it need reach each worker only once."""
+
+    def deal(self, work: Pass, table: Table, shuffles: Shuffles, example: np.ndarray) -> Attachment:
+        """Gives each row some columns of its donor in each shuffle, shaped (columns, shuffles, rows).
+
+        The pass's one state is a list of arrays like the example, shaped (columns, rows).
+        """
+        size = 2 * table.rows * len(example) * example.itemsize
+        check_fits(size, "The columns that are shuffled", "Use a Dask cluster, which spills to disk, or max_rows.")
+        drawn = _Drawn(joined(self.run(work, table, None).states[0]), shuffles)
+        return Attachment({part.first_row: drawn for part in table.parts})
+
+
+def same(value: Any) -> Any:
+    return value
+
+
+@dataclass(frozen=True)
+class _Drawn:
+    columns: np.ndarray
+    shuffles: Shuffles
+
+    def between(self, start: int, rows: int) -> np.ndarray:
+        return self.columns.take(self.shuffles.givers(start, rows), axis=1)
