@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 import time
+from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 
@@ -195,6 +196,29 @@ def test_a_second_run_is_refused_while_the_first_lives(sources, tmp_path, monkey
             with pytest.raises(InputError, match="Another run is writing"):
                 write(out, sources[1])
             out.mkdir(exist_ok=True)
+    assert read(out) == OLD and len(tree(tmp_path)) == 5
+
+
+@pytest.mark.parametrize("late", ["its folder", "its lock"])
+def test_a_run_that_chose_as_another_ended_cannot_join_a_third(sources, tmp_path, monkeypatch, late):
+    out, flock = tmp_path / "out", scratch._flock
+    with ExitStack() as third:
+        if late == "its lock":
+            write(out, sources[0])
+
+        def overtaken(handle):
+            monkeypatch.setattr(scratch, "_flock", flock)
+            if late == "its lock":
+                write(out, sources[0])
+            out.mkdir(exist_ok=True)
+            folder = third.enter_context(KIND.staged(out))
+            shutil.copytree(sources[0], folder, dirs_exist_ok=True)
+            KIND.write_manifest(folder, {})
+            return flock(handle)
+
+        monkeypatch.setattr(scratch, "_flock", overtaken)
+        with pytest.raises(InputError, match="Another run is writing"):
+            write(out, sources[1])
     assert read(out) == OLD and len(tree(tmp_path)) == 5
 
 

@@ -4,12 +4,14 @@ import errno
 import signal
 import subprocess
 import sys
+from functools import cache
 from itertools import count
 
 import numpy as np
 import pandas as pd
 import pytest
 from cases import fitted, records
+from sklearn.base import clone
 
 import gpuxai
 from gpuxai import Explainer, InputError
@@ -78,6 +80,12 @@ def test_a_rerun_does_only_what_is_left_and_gives_the_same(worked, device, tmp_p
     assert len(worked) == BATCHES - 2 and not hidden(tmp_path)
 
 
+@cache
+def multiclass(trees):
+    case = fitted("xgboost multiclass")
+    return clone(case.model).set_params(n_estimators=trees).fit(case.X.assign(unused=0.0), case.y)
+
+
 def edited(column, value):
     rows = X.copy()
     rows.loc[37, column] = value
@@ -109,7 +117,7 @@ CHANGES = {
 def test_batches_are_redone_exactly_where_something_changed(worked, tmp_path, monkeypatch, change):
     def run(out, trees=6, X=X, keep=("id",), random_state=0, class_names=None, **options):
         given = {"device": "cpu", "keep": keep, "random_state": random_state, "class_names": class_names}
-        model = fitted("xgboost multiclass").model.get_booster()[:trees]
+        model = multiclass(trees)
         explainer = Explainer(model, X, sample_weight="weight", offset=X[["margin"] * 3].to_numpy(), **given)
         return explainer.shap_values(out=tmp_path / out, **options)
 

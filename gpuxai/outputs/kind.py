@@ -75,7 +75,7 @@ class OutputKind(Contents):
                 raise InputError(f"Cannot write in {out}, because {nearest} is not a folder. Choose another path.")
         self.present(out)
         scratch = Scratch(out, self.name)
-        if isinstance(scratch.folder, Local) and scratch.folder.path.is_symlink():
+        if isinstance(scratch.folder, Local) and (scratch.folder.path.is_symlink() or scratch.folder.path.is_file()):
             raise in_the_way(scratch.folder)
         stack.enter_context(scratch.owned())
         settle(self, scratch)

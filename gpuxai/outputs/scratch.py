@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from typing import BinaryIO
 
 from gpuxai.errors import InputError
 from gpuxai.outputs.places import Local, Place
@@ -20,6 +21,19 @@ REQUESTS_AT_ONCE = 16
 
 def is_owner(folder: Place, token: str) -> bool:
     return ((folder / OWNER).read() or b"").startswith(token.encode())
+
+
+def _flock(handle: BinaryIO) -> bool:
+    """Raises BlockingIOError if another has the lock."""
+    try:
+        import fcntl
+
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise
+    except (ImportError, OSError):
+        return False
+    return True
 
 
 class Scratch:
@@ -37,8 +51,10 @@ class Scratch:
 
     def _location(self) -> Place:
         """In the output's folder, which is all that workers are sure to share. Beside it until there is one."""
-        if isinstance(self.out, Local) and (self._beside(self.out).path.exists() or not self.out.path.exists()):
-            return self._beside(self.out)
+        if isinstance(self.out, Local):
+            beside = self._beside(self.out)
+            if beside.entries().keys() - {LOCK} or not self.out.path.exists():
+                return beside
         return self.out / self.name
 
     def move_beside(self, out: Local) -> None:
@@ -57,13 +73,19 @@ class Scratch:
                 for folder in reversed(self.folder.path.parents):
                     if not folder.exists():
                         stack.callback(Local(folder).delete_if_empty)
-            self.folder.make()
+            try:
+                self.folder.make()
+            except FileExistsError:  # it was there, and was deleted that instant
+                raise self._taken() from None
             stack.callback(lambda: self.folder.delete_if_empty())
             locked = self._lock(stack)
             if not locked:
                 self._wait_for_silence()
-            if self.folder != self._location():
-                raise self._taken()
+            if isinstance(self.out, Local) and (beside := self._beside(self.out)) != self.folder:
+                # A run that was killed as it tidied up leaves its lock there.
+                with suppress(OSError):
+                    (beside / LOCK).delete()
+                beside.delete_if_empty()
             self._sign(0)
             stack.callback(self._resign)
             if not locked:
@@ -75,20 +97,27 @@ class Scratch:
             yield
 
     def _lock(self, stack: ExitStack) -> bool:
+        """Whether there are file locks here."""
         if not isinstance(self.folder, Local):
             return False
-        handle = stack.enter_context(open(self.folder.path / LOCK, "ab"))  # noqa: SIM115
-        locked = True
         try:
-            import fcntl
-
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            handle = stack.enter_context(open(self.folder.path / LOCK, "ab"))  # noqa: SIM115
+            locked = _flock(handle)
+        except (BlockingIOError, FileNotFoundError):
             raise self._taken() from None
-        except (ImportError, OSError):
+        opened = os.fstat(handle.fileno())
+        if not locked:
             handle.close()
-            locked = False
-        stack.callback(lambda: (self.folder / LOCK).delete())
+
+        def is_current() -> bool:
+            with suppress(FileNotFoundError):
+                return os.path.samestat(opened, os.stat(str(self.folder / LOCK)))
+            return False
+
+        stack.callback(lambda: is_current() and (self.folder / LOCK).delete())
+        # A run that was just ending may have moved this folder, or deleted the file that is now locked.
+        if self.folder != self._location() or not is_current():
+            raise self._taken()
         return locked
 
     def _wait_for_silence(self) -> None:

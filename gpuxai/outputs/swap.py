@@ -65,7 +65,7 @@ def _put_back(scratch: Scratch, folder: Path, out: Local, files: Collection[str]
             exchange(folder, out.path)
     finally:
         # Someone may have saved a file just now in the one that is about to be deleted.
-        for name in _others(folder, {*files, *earlier}):
+        for name in _others(folder, {*files, *earlier}, scratch.name):
             os.renames(folder / name, out.path / name)
 
 
