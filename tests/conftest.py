@@ -1,5 +1,6 @@
 import logging
 import shutil
+from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
 
@@ -19,18 +20,24 @@ def pytest_collection_modifyitems(items):
                 item.add_marker(pytest.mark.skip(reason=gpu))
 
 
-@pytest.fixture(scope="session")
-def client():
+@contextmanager
+def local_client(workers=2):
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
 
 
+@pytest.fixture(scope="session")
+def client():
+    with local_client() as client:
+        yield client
+
+
 @cache
-def _emulated_device():
+def emulated_device():
     from emulator import EMULATED_CUPY
 
     from gpuxai.kernels.cuda import Cuda
@@ -43,8 +50,8 @@ def emulated_gpu(monkeypatch):
     """Makes this process's GPU the real CUDA shell over an emulated CuPy."""
     if not (find_spec("cupy") and shutil.which("g++")):
         pytest.skip("emulating CUDA needs g++ and the test-cuda extra")
-    monkeypatch.setattr(choice, "find_gpu", _emulated_device)
-    return _emulated_device()
+    monkeypatch.setattr(choice, "find_gpu", emulated_device)
+    return emulated_device()
 
 
 @pytest.fixture(params=["cpu", "emulated", pytest.param("gpu", marks=pytest.mark.gpu)])

@@ -218,9 +218,7 @@ def test_groups_backgrounds_and_second_order_methods_on_a_function():
 
     exact = explainer.permutation_importance("neg_mean_squared_error", "exact").importances_mean
     assert_close(exact, oracles.exact_permutation_importance(score, X), 1e-12)
-    shuffled = X.assign(
-        **X[groups["money"]].sort_values("income").iloc[shuffle_ranks(30, 5, 1)[0, 0]].reset_index(drop=True)
-    )
+    shuffled = X.assign(**X[groups["money"]].iloc[shuffle_ranks(30, 5, 1)[0, 0]].reset_index(drop=True))
     assert_close(
         explainer.permutation_importance("neg_mean_squared_error", 1, groups).importances[0, 0],
         score(X) - score(shuffled),

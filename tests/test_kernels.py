@@ -53,6 +53,14 @@ def test_a_shuffle_is_one_permutation_of_all_rows_however_they_are_split(device,
     assert rows < 17 or len(np.unique(whole, axis=0)) == 4
 
 
+@pytest.mark.parametrize("rows", [1, 7, 5000])
+def test_receivers_are_the_inverse_of_givers(rows):
+    shuffles = Shuffles([np.ones(rows, int)], 3, seed=3)
+    givers = shuffles.givers(0, rows)
+    np.testing.assert_array_equal(givers, shuffles.donors(CPU, 0, padded(rows))[:, :rows])
+    np.testing.assert_array_equal(shuffles.receivers(rows // 2, rows - rows // 2), givers.argsort()[:, rows // 2 :])
+
+
 def test_small_shuffles_are_uniform():
     orders = Shuffles([np.ones(5, int)], 12_000, seed=0).donors(CPU, 0, 32)[:, :5]
     _, counts = np.unique(orders, axis=0, return_counts=True)

@@ -1,5 +1,7 @@
 """Dask arrays and frames as sources."""
 
+import os
+from collections import deque
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -7,9 +9,12 @@ import dask.array
 import numpy as np
 import pyarrow as pa
 from dask.dataframe.dask_expr._expr import are_co_aligned
+from dask.dataframe.dask_expr.io.parquet import ReadParquet
 
 from gpuxai.data.features import find_columns
+from gpuxai.data.files import File, find_files
 from gpuxai.data.later import Later
+from gpuxai.data.parquet import parquet_pieces
 from gpuxai.data.pieces import Columns, column_of
 from gpuxai.data.sources import Apart, MapPieces, Source, check_length, is_dask, lined_up, sliced
 from gpuxai.data.table import Table
@@ -37,6 +42,7 @@ class Collection(Source):
         except (OSError, pa.ArrowException) as error:
             if isinstance(error, ConnectionError):
                 raise
+            self._name_the_bad_file(map_pieces)
             raise InputError(f"A partition of the Dask collection cannot be read: {error}") from None
         names = list(names)
         columns = [
@@ -47,9 +53,20 @@ class Collection(Source):
         ]
         return lined_up([Later(Columns.of, block, names) for block in blocks], counts, columns)
 
+    def _name_the_bad_file(self, map_pieces: MapPieces) -> None:
+        """Dask's reader does not say which it is, and ours does."""
+        for reading in [] if self.bare_array else self._rows.expr.find_operations(ReadParquet):
+            paths = [reading.path] if isinstance(reading.path, str | os.PathLike) else reading.path
+            map_pieces(_read_through, [file for path in paths for file in find_files(path)])
+
     def _shares_partitions(self, values: Any) -> bool:
         frames = not self.bare_array and is_dask(values) and hasattr(values, "divisions")
         return frames and bool(are_co_aligned(self._rows.expr, values.expr))
+
+
+def _read_through(file: File) -> None:
+    for piece in parquet_pieces(file):
+        deque(piece.read(piece.names()), maxlen=0)
 
 
 def _joined_column(block: Any, name: str, label: str) -> Any:

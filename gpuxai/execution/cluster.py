@@ -155,7 +155,7 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise error.with_traceback(None) from None
+        raise InputError(str(error)) from None
     except ModuleNotFoundError as error:
         raise InputError(f"A worker lacks a package that the client has: {error}. Install it there.") from None
     except KilledWorker as error:
