@@ -106,7 +106,7 @@ CHANGES = {
     "the reasons": ({"reasons": 2, "adverse": 0}, {"adverse": 1}, STARTS),
     "the groups": ({"groups": {"g": ["income", "unused"]}}, {"groups": {"g": ["unused", "income"]}}, STARTS),
     "the engine": ({"engine": "gpuxai"}, {"engine": "xgboost"}, STARTS),
-    "conditional": ({"background": X[:20]}, {"conditional": True}, STARTS),
+    "conditional": ({"background": X[:20], "X": X[:32]}, {"conditional": True}, [0]),
     # No tree reads this column, so neither the base values nor any probe could tell.
     "the background": ({"background": X[:20]}, {"background": X[:20].assign(unused=1.0)}, STARTS),
     "not the background": ({"background": X[:20]}, {"background": X[:20].copy()}, []),

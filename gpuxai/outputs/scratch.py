@@ -82,8 +82,9 @@ class Scratch:
             if not locked:
                 self._wait_for_silence()
             if isinstance(self.out, Local) and (beside := self._beside(self.out)) != self.folder:
-                # A run that was killed as it tidied up leaves its lock there.
-                with suppress(OSError):
+                # A run that was killed as it tidied up leaves its lock there. Only a lock's holder may delete it.
+                with suppress(OSError), open(beside.path / LOCK, "r+b") as handle:
+                    _flock(handle)
                     (beside / LOCK).delete()
                 beside.delete_if_empty()
             self._sign(0)

@@ -43,6 +43,7 @@ def swapped(scratch: Scratch, files: Mapping[str, Place], earlier: Collection[st
             scratch.copy(scratch.folder / os.path.relpath(str(source), str(origin)), Local(twin / name))
         if exists:
             _look_alike(out.path, twin)
+        scratch.check()
         (exchange if exists else os.rename)(twin, out.path)
     except OSError:
         (scratch.folder / TWIN).delete_folder()
