@@ -60,9 +60,12 @@ def test_a_worker_killed_in_the_middle(cluster, tmp_path):
 
 
 def test_a_task_that_kills_every_worker_is_named_plainly(tmp_path):
-    with dask.config.set({"distributed.scheduler.allowed-failures": 0}), local_client(1) as client:
-        with pytest.raises(ConnectionError, match="Each worker that ran one task died, the last tcp://127.0.0.1"):
-            importances(Noted(tmp_path, fatal_call=1), client)
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        local_client(1) as client,
+        pytest.raises(ConnectionError, match="Each worker that ran one task died, the last tcp://127.0.0.1"),
+    ):
+        importances(Noted(tmp_path, fatal_call=1), client)
 
 
 def test_a_worker_that_joins_late_takes_part(tmp_path):
