@@ -36,18 +36,18 @@ services:
       context: ..
       args:
         EXTRAS: ${EXTRAS:-}
-    command: dask scheduler --host tls://scheduler:8786 --no-dashboard --dashboard-address 127.0.0.1:0
+    command: dask scheduler --protocol tls --port 8786 --interface eth0 --no-dashboard --dashboard-address 127.0.0.1:0
 
   cpu-worker:
     <<: *member
     depends_on: [scheduler]
-    command: dask worker tls://scheduler:8786 --no-dashboard --dashboard-address 127.0.0.1:0
+    command: dask worker tls://scheduler:8786 --interface eth0 --no-dashboard --dashboard-address 127.0.0.1:0
 
   gpu-worker:
     <<: *member
     profiles: [gpu]
     depends_on: [scheduler]
-    command: dask cuda worker tls://scheduler:8786 --no-dashboard --dashboard-address 127.0.0.1:0
+    command: dask cuda worker tls://scheduler:8786 --interface eth0 --no-dashboard --dashboard-address 127.0.0.1:0
     deploy:
       resources:
         reservations:

@@ -65,9 +65,9 @@ spec:
             - --tls-ca-file=/tls/ca.pem
             - --tls-cert=/tls/client.pem
             - --tls-key=/tls/client.key
-          env: &patience
+          env:
             # The scheduler's node may still be pulling the image.
-            - {name: DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT, value: 600s}
+            - &patience {name: DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT, value: 600s}
           envFrom: *storage
           resources:
             requests: {cpu: "1", memory: 4Gi}
@@ -101,7 +101,7 @@ spec:
                 - --tls-cert=/tls/scheduler.pem
                 - --tls-key=/tls/scheduler.key
               env:
-                - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+                - &pod-ip {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
               ports:
                 - {name: tcp-comm, protocol: TCP, containerPort: 8786}
               resources:
@@ -123,13 +123,14 @@ spec:
               command: [dask, cuda, worker]
               args:
                 - tls://gpuxai-scheduler:8786
+                - --host=$(POD_IP)
                 - --name=$(DASK_WORKER_NAME)
                 - --no-dashboard
                 - --dashboard-address=127.0.0.1:0
                 - --tls-ca-file=/tls/ca.pem
                 - --tls-cert=/tls/worker.pem
                 - --tls-key=/tls/worker.key
-              env: *patience
+              env: [*pod-ip, *patience]
               envFrom: *storage
               resources:
                 requests: {cpu: "2", memory: 12Gi}

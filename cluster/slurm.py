@@ -7,10 +7,13 @@ The scheduler runs in this process. The nodes must reach it over a network that 
 """
 
 import argparse
+import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 from dask_jobqueue import SLURMCluster
 from distributed.security import Security
 
@@ -24,7 +27,7 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("--tls", required=True, type=Path, metavar="DIR", help="from certificates.sh, where the nodes can read it")
-    add("--interface", required=True, metavar="NAME", help="the nodes' network, such as ib0 or eth0")
+    add("--interface", required=True, choices=list(psutil.net_if_addrs()), help="the network shared with the nodes")
     add("--jobs", type=int, default=4, metavar="N", help="jobs of one worker each (default: 4)")
     add("--cores", type=int, default=8, metavar="N", help="for each job (default: 8)")
     add("--memory", default="16GiB", metavar="SIZE", help="for each job (default: 16GiB)")
@@ -37,6 +40,8 @@ def parse() -> argparse.Namespace:
         parser.error("give a gpuxai command, and at least one job")
     if not (options.tls / "ca.pem").is_file():
         parser.error(f"{options.tls} has no ca.pem: make the folder with cluster/certificates.sh")
+    if not shutil.which("sbatch"):
+        parser.error("sbatch is not on the PATH: run this where jobs can be submitted")
     return options
 
 
@@ -63,18 +68,15 @@ def start(options: argparse.Namespace, tls: Path) -> SLURMCluster:
     )
 
 
-async def submit(cluster: SLURMCluster, jobs: int) -> None:
-    """Awaiting the cluster raises sbatch's refusal, which scaling alone would only log."""
-    await cluster.scale(jobs=jobs)
-    await cluster
-
-
 def main() -> int:
     options = parse()
     tls = options.tls.resolve()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a kill cancels the jobs too
     with start(options, tls) as cluster:
-        cluster.sync(submit, cluster, options.jobs)
+        # dask-jobqueue only logs a refusal, and the command would wait for workers that never come.
+        if subprocess.run(["sbatch", "--test-only"], input=cluster.job_script(), text=True).returncode:
+            return cli.BAD_INPUT
+        cluster.scale(jobs=options.jobs)
         return cli.main(
             [
                 *options.command,

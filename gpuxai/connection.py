@@ -65,7 +65,8 @@ def _gpu_cluster() -> Any:
             # Without an address, the dashboard listens on every interface.
             return LocalCUDACluster(host=LOOPBACK, dashboard_address=f"{LOOPBACK}:0", silence_logs=logging.ERROR)
     except Exception as error:  # NVML's and the driver's errors have no narrower base in common
-        raise InputError(f"--gpus found no GPU that dask-cuda can start a worker on: {error}.") from None
+        reason = error.__cause__ or error
+        raise InputError(f"--gpus found no GPU that dask-cuda can start a worker on: {reason}") from None
 
 
 def _connect(address: str, tls: dict[str, str]) -> Any:

@@ -60,7 +60,7 @@ def listening(*pids):
 
 
 def assert_on_loopback(sockets):
-    assert {address for address, _ in sockets} == {"127.0.0.1"}
+    assert {address for address, _ in sockets} == {"127.0.0.1"}, sockets
     assert len(sockets) >= 5, "a scheduler, a nanny, a worker and two HTTP servers"
 
 

@@ -70,7 +70,8 @@ def test_the_local_script(job, monkeypatch):
 
 def test_compose(job, tls):
     services = manifests("compose.yaml")[0]["services"]
-    changes = {"scheduler:8786": f"127.0.0.1:{free_port()}", "/tls/": f"{tls}/", "/data/": f"{job.folder}/"}
+    changes = {"scheduler:": "127.0.0.1:", "8786": free_port(), "eth0": "lo"}
+    changes |= {"/tls/": f"{tls}/", "/data/": f"{job.folder}/"}
     commands = {name: localized(shlex.split(service["command"]), changes) for name, service in services.items()}
     variables = services["report"]["environment"]
     assert all(service["environment"] == variables for service in services.values())
@@ -120,7 +121,13 @@ def slurm(tmp_path, tls, job):
 
 
 def test_slurm(slurm, job):
-    sbatch = 'cp "$1" job.sh; bash job.sh >job.log 2>&1 & echo $! >submitted; echo "Submitted batch job $!"'
+    sbatch = """
+        [[ $1 == --test-only ]] && exec bash -n
+        cp "$1" job.sh
+        bash job.sh >job.log 2>&1 &
+        echo $! >submitted
+        echo "Submitted batch job $!"
+    """
     # Holds the cancellation back until the test has seen the sockets.
     scancel = 'echo "$1" >cancelled; while [[ ! -e seen ]]; do sleep 0.1; done; kill "$1"'
     with slurm("--cores=1", "--memory=4GiB", "--queue=short", sbatch=sbatch, scancel=scancel) as recipe:
@@ -142,8 +149,17 @@ def test_slurm(slurm, job):
 
 
 def test_slurm_asks_for_a_gpu_and_stops_when_refused(slurm, job):
-    with slurm("--gpu", sbatch='cp "$1" job.sh; echo "sbatch: error: no such gres" >&2; exit 1') as recipe:
+    with slurm("--gpu", sbatch='cat >job.sh; echo "sbatch: error: no such gres" >&2; exit 1') as recipe:
         said = recipe.communicate(timeout=PATIENCE)[1]
-    assert recipe.returncode == 1 and "no such gres" in said and "Traceback" not in said, said
+    assert recipe.returncode == 2 and "no such gres" in said and "Traceback" not in said, said
     script = (job.folder / "job.sh").read_text()
     assert "#SBATCH --gres=gpu:1" in script and "-m dask_cuda.cli tls://127.0.0.1:" in script
+
+
+def test_slurm_cancels_queued_jobs_when_it_is_killed(slurm, job):
+    sbatch = "[[ $1 == --test-only ]] && exec bash -n; echo Submitted batch job 77"
+    with slurm(sbatch=sbatch, scancel='echo "$1" >cancelled') as recipe:
+        assert "waiting for a worker" in recipe.stderr.readline()
+        recipe.terminate()
+        assert recipe.wait(PATIENCE) == 130
+    assert (job.folder / "cancelled").read_text() == "77\n"

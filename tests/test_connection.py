@@ -86,6 +86,13 @@ def test_a_client_without_the_certificate_gets_one_message(secured, tls, other_t
     assert "was turned down" in done.stderr and not (job.folder / "values").exists()
 
 
+def test_a_scheduler_without_tls_is_not_used_for_one_with(client, tls, job, monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "1s")
+    scheduler = f"--scheduler={client.scheduler.address.replace('tcp://', 'tls://')}"
+    done = run([sys.executable, "-m", "gpuxai", *job.shap, scheduler, *tls_options(tls)])
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1), done.stderr
+
+
 def test_nothing_connects_in_the_clear_when_tls_is_asked_for(refusal, tls):
     with socket.create_server(("127.0.0.1", 0)) as server:
         scheduler = f"--scheduler=tcp://127.0.0.1:{server.getsockname()[1]}"
