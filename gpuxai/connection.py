@@ -4,7 +4,7 @@ import argparse
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +71,6 @@ def _gpu_cluster() -> Any:
 
 def _connect(address: str, tls: dict[str, str]) -> Any:
     import dask
-    from distributed import Client
     from distributed.comm.core import CommClosedError
 
     if not address:
@@ -87,17 +86,32 @@ def _connect(address: str, tls: dict[str, str]) -> Any:
     # What the user has set, without Dask's own default, which is a long wait for a typing error.
     timeout = dask.config.get("distributed.comm.timeouts.connect", CONNECT_SECONDS, config=dask.config.collect())
     try:
-        with _no_logging():
-            return Client(address, timeout=timeout, security=security, set_as_default=False)
-    except CommClosedError:
+        return _client(address, timeout=timeout, security=security, set_as_default=False)
+    except (OSError, ValueError) as error:
+        # Tornado's ValueError about SSL means that the scheduler spoke first, in the clear.
+        if not isinstance(error, CommClosedError) and "SSL" not in str(error):
+            raise InputError(f"No Dask scheduler answers at {address!r}: {error}") from None
         mend = (
             "It must use TLS, and its certificate and this client's must be in date and from the same authority"
             if address.startswith("tls://")
             else f"If it uses TLS, give a tls:// address with {TLS_OPTIONS}"
         )
         raise InputError(f"The connection to the scheduler at {address!r} was turned down. {mend}.") from None
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address!r}: {error}") from None
+
+
+def _client(address: str, **options: Any) -> Any:
+    """Made in two steps so that a failed one can be closed: left to the collector, it prints a traceback."""
+    from distributed import Client
+
+    client = Client.__new__(Client)
+    with _no_logging():
+        try:
+            client.__init__(address, **options)
+        except (OSError, ValueError):
+            with suppress(AttributeError):  # it failed before it had anything to close
+                client.close()
+            raise
+    return client
 
 
 def _security(tls: dict[str, str]) -> Any:

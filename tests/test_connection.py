@@ -86,11 +86,11 @@ def test_a_client_without_the_certificate_gets_one_message(secured, tls, other_t
     assert "was turned down" in done.stderr and not (job.folder / "values").exists()
 
 
-def test_a_scheduler_without_tls_is_not_used_for_one_with(client, tls, job, monkeypatch):
-    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "1s")
+def test_a_scheduler_without_tls_is_not_used_for_one_with(client, tls, job):
     scheduler = f"--scheduler={client.scheduler.address.replace('tcp://', 'tls://')}"
     done = run([sys.executable, "-m", "gpuxai", *job.shap, scheduler, *tls_options(tls)])
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1), done.stderr
+    assert "It must use TLS" in done.stderr
 
 
 def test_nothing_connects_in_the_clear_when_tls_is_asked_for(refusal, tls):
@@ -165,9 +165,9 @@ def test_gpus_runs_on_loopback_and_insists_on_the_gpu(job, monkeypatch):
             super().__init__(n_workers=1, threads_per_worker=1, processes=True, preload=[preload], **options)
             seen.cluster, seen.sockets = self, listening(os.getpid()) - seen.before
 
-    def explainer(*inputs, real=type(job.explainer), **options):
+    def explainer(*inputs, **options):
         seen.device, seen.used = options["device"], options["client"].cluster
-        return real(*inputs, **options)
+        return type(job.explainer)(*inputs, **options)
 
     monkeypatch.setitem(sys.modules, "dask_cuda", SimpleNamespace(LocalCUDACluster=LocalCUDACluster))
     monkeypatch.setattr("gpuxai.Explainer", explainer)
