@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -34,6 +34,11 @@ from gpuxai.methods.streaming import stream
 from gpuxai.methods.study import Method, Study
 from gpuxai.models.generic import Setting
 from gpuxai.models.load import build_model, open_model, signature_of
+from gpuxai.report.hashes import Hashes, Hashing
+from gpuxai.report.origin import Origin
+
+if TYPE_CHECKING:
+    from gpuxai.report.write import Review
 
 Folder = str | os.PathLike[str]
 ByFeature = Mapping[Any, Sequence[Any]]
@@ -95,6 +100,7 @@ class Explainer:
         if max_rows is not None:
             self._study = self._study.limited(whole_number("max_rows", max_rows, 1))
         self._binding, self._census = binding, Census(self._study)
+        self._origin = Origin.of(model, fitted, X, class_names, max_rows)
 
     @property
     def feature_names(self) -> list[Hashable]:
@@ -291,8 +297,47 @@ class Explainer:
         axes = Axes(self._study, grid_resolution, (0, 1), custom_values, "quantile")
         return self._explain(lambda study, census: Monotone(study, census, features, directions, axes, response))
 
-    def report(self, out: Folder, *, scoring: str | None = None, n_repeats: int = 5) -> Path:
-        """Writes `report.html`, `tables/*.csv` and `manifest.json` in the folder `out`, and returns the page's path."""
-        from gpuxai.report.write import write_report
+    def report(
+        self,
+        out: Folder,
+        *,
+        scoring: Any = None,
+        n_repeats: int = 5,
+        groups: Any = "auto",
+        directions: Mapping[Any, Any] | None = None,
+        by: Any = None,
+    ) -> Path:
+        """Writes `report.html`, `tables/*.csv` and `manifest.json` in the folder `out`, and returns the page's path.
 
-        return write_report(self._study, self._census, out, scoring, n_repeats)
+        `scoring` and `groups` are as in `permutation_importance`, and `directions` as in `monotonicity`.
+        """
+        return self.review(out, scoring=scoring, n_repeats=n_repeats, groups=groups, directions=directions, by=by).page
+
+    def review(
+        self,
+        out: Folder | None = None,
+        *,
+        scoring: Any = None,
+        n_repeats: int = 5,
+        groups: Any = "auto",
+        directions: Mapping[Any, Any] | None = None,
+        by: Any = None,
+    ) -> "Review":
+        """The report's findings and tables. With `out`, the report is written too."""
+        from gpuxai.report.request import Request, named_scorers
+        from gpuxai.report.write import review
+
+        request = Request(
+            origin=self._origin,
+            scorers=named_scorers(scoring, self._study.model.task),
+            n_repeats=whole_number("n_repeats", n_repeats, 1),
+            groups=groups,
+            directions=directions,
+            by=by if isinstance(by, str) else None,
+            segmentation=None if by is None else self._segmentation(by),
+        )
+        return review(self._study, request, out)
+
+    def hashes(self) -> Hashes:
+        """Those of the model and the rows that a report's manifest holds, from one read of the rows."""
+        return self._explain(lambda study, _: Hashing(study))

@@ -1,56 +1,93 @@
-"""Runs the methods for a report, in as few reads of the rows as they allow."""
+"""Runs the methods for a report. All that uses every row shares one read of them."""
 
 import math
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from gpuxai.errors import InputError
 from gpuxai.methods import interactions, shap
 from gpuxai.methods.ale import Ale, LocalEffects
 from gpuxai.methods.ale_axes import Edges
-from gpuxai.methods.arguments import whole_number
 from gpuxai.methods.census import Census
 from gpuxai.methods.dependence import Dependence, IndividualCurves, PartialDependence
+from gpuxai.methods.friedman import HStatistic, h_statistic
 from gpuxai.methods.game import Question
 from gpuxai.methods.grids import Axes
+from gpuxai.methods.groups import Players, associations, players_of
 from gpuxai.methods.impurity import ImpurityImportance, impurity_importance
 from gpuxai.methods.interactions import InteractionSummary, Pair
+from gpuxai.methods.monotonicity import Monotone, Monotonicity
 from gpuxai.methods.permutation import Permutation, PermutationImportance
 from gpuxai.methods.result import Effects, Result
-from gpuxai.methods.scoring.catalog import check_scorer
+from gpuxai.methods.segments import BySegment
 from gpuxai.methods.shap import ShapSummary
 from gpuxai.methods.study import Method, Study
+from gpuxai.report.attempts import Attempt, EachScorer, LeftOut, reason_of
+from gpuxai.report.findings import Finding
+from gpuxai.report.hashes import Hashes, Hashing
+from gpuxai.report.performance import Performance, Scores, pilot_of
+from gpuxai.report.request import Request
+from gpuxai.report.segments import LEAST_ROWS, SegmentEvidence, Together, shown_segments
 
 GRID_RESOLUTION, PAIR_RESOLUTION, PERCENTILES, ALE_BINS = 100, 20, (0.05, 0.95), 40
-INTERACTION_ROWS, PAIR_ROWS, PREDICT_SHAP_ROWS = 50_000, 20_000, 2000
+INTERACTION_ROWS, PAIR_ROWS, PREDICT_SHAP_ROWS, H_ROWS = 50_000, 20_000, 2000, 300
 PAIRS, MOST_PAIR_CELLS = 3, 1 << 18
 CURVES, CURVE_CELLS = 60, 1 << 23
+NO_TARGET, NO_TREES = "it needs the true outcomes, and no target was given", "this model is not read as trees"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
-    """All that the page and the tables are made from. A part that was left out is None."""
+    """All that the page and the tables are made from. A part that was left out, or not asked for, is None."""
 
     study: Study
+    request: Request
+    hashes: Hashes
+    settings: dict[str, Any]
+    seconds: dict[str, float]
+    left_out: dict[str, str]
+    """Each part that could not apply, with the reason. A single scorer is under "permutation by <name>"."""
     missing: np.ndarray
     """(F,): the rows without a value."""
-    settings: dict[str, Any]
-    left_out: dict[str, str]
-    """Each part that is None, with the reason."""
+    special: list[dict[Any, int]]
+    """For each feature, the rows with each of its special values."""
+    performance: Performance
     impurity: ImpurityImportance | None = None
     permutation: PermutationImportance | None = None
+    """By the first scorer."""
+    permutations: dict[str, PermutationImportance] = field(default_factory=dict)
+    """By every scorer, with the one that the findings go by."""
     shap: ShapSummary
     dependence: Effects[IndividualCurves]
     ale: Effects[LocalEffects]
+    groups: dict[Hashable, list[Hashable]]
+    association: dict[Hashable, float]
+    """For each group, the mean association of its features, from 0 to 1."""
+    group_shap: ShapSummary | None = None
+    """The groups, and then each feature that is in none."""
+    group_permutation: PermutationImportance | None = None
+    """The groups alone."""
+    group_permutations: dict[str, PermutationImportance] = field(default_factory=dict)
     interactions: InteractionSummary | None = None
     pair_dependence: Effects[PartialDependence] | None = None
+    h_statistic: HStatistic | None = None
+    monotonicity: Effects[Monotonicity] | None = None
+    segments: SegmentEvidence | None = None
+    findings: list[Finding] = field(default_factory=list)
+    unchecked: dict[str, str] = field(default_factory=dict)
+    """The kinds of finding that could not be looked for, with the reason."""
 
     @property
     def parts(self) -> dict[str, Result]:
         """The results that were computed from rows. MDI is read from the model."""
-        found = {name: value for name, value in vars(self).items() if isinstance(value, Result)}
-        return {name: result for name, result in found.items() if result is not self.impurity}
+        segments = vars(self.segments) if self.segments else {}
+        found = vars(self) | {f"segment_{name}": own for name, own in segments.items()}
+        return {name: own for name, own in found.items() if isinstance(own, Result) and own is not self.impurity}
 
     @property
     def mean_abs_shap(self) -> np.ndarray:
@@ -58,62 +95,181 @@ class Evidence:
         return self.shap.mean_abs.reshape(len(self.missing), -1)
 
 
-def gather(study: Study, census: Census, scoring: str | None, n_repeats: int) -> Evidence:
-    repeats = whole_number("n_repeats", n_repeats, 1)
-    if scoring is not None:
-        check_scorer(scoring, study.model.task)
-    features = study.layout.features
-    everything = set(range(len(features)))
-    axes, edges = Axes(study, GRID_RESOLUTION, PERCENTILES, None), Edges(study, ALE_BINS, None)
-    columns = census.distributions(axes.needs(everything) + edges.needs(everything))
-    curves = int(np.clip(CURVE_CELLS // (study.model.outputs * len(features) * GRID_RESOLUTION), 1, CURVES))
-
-    methods: dict[str, Method] = {"dependence": Dependence(study, census, None, axes, "auto", curves)}
-    results: dict[str, Any] = {}
-    left_out: dict[str, str] = {}
-    if study.layout.targets:
-        methods["permutation"] = Permutation(study, census, scoring, repeats)
-    else:
-        left_out["permutation"] = "it needs the true outcomes, and no target was given"
-    methods["ale"] = Ale(study, census, None, edges, "auto")
-    if study.model.engine == "predict":
-        left_out |= dict.fromkeys(["impurity", "interactions"], "this model is not read as trees")
-        few = study.limited(PREDICT_SHAP_ROWS)
-        (results["shap"],) = few.explain([shap.Summary(few, Question.of(study))])
-    else:
-        methods["shap"] = shap.Summary(study, Question.of(study))
-        few = study.limited(INTERACTION_ROWS)
-        (summary,) = few.explain([interactions.Summary(few, Question.of_pairs(few, None))])
-        pairs = _pair_dependence(study.limited(PAIR_ROWS), census, summary.strongest_pairs(PAIRS))
-        results |= {"impurity": impurity_importance(study), "interactions": summary, "pair_dependence": pairs}
-    results |= zip(methods, study.explain(list(methods.values())), strict=True)
-
-    settings = {
-        "scoring": results["permutation"].scoring if "permutation" in results else None,
-        "n_repeats": repeats,
-        "grid_resolution": GRID_RESOLUTION,
-        "pair_grid_resolution": PAIR_RESOLUTION,
-        "percentiles": list(PERCENTILES),
-        "n_curves": curves,
-        "ale_bins": ALE_BINS,
-        "weighted": bool(study.layout.weights),
-        "special_values": {
-            str(features[at].name): features[at].labels(values).tolist() for at, values in study.special_values.items()
-        },
+def gather(study: Study, census: Census, request: Request) -> Evidence:
+    started = time.perf_counter()
+    plan = _Plan(study, census, request)
+    planned = time.perf_counter()
+    results = dict(zip(plan.methods, study.explain(list(plan.methods.values())), strict=True))
+    explained = time.perf_counter()
+    results |= plan.sampled()
+    seconds = {
+        "planning": planned - started,
+        "every_row": explained - planned,
+        "samples": time.perf_counter() - explained,
     }
-    missing = np.array([column.missing for column in columns])
-    return Evidence(study=study, missing=missing, settings=settings, left_out=left_out, **results)
+
+    left_out = dict(plan.left_out)
+    for name in ("permutation", "group_permutation"):
+        if isinstance(scored := results.get(name), dict):
+            defined = {key: scored[key] for key in request.scorers if not isinstance(scored[key], LeftOut)}
+            results[f"{name}s"], results[name] = defined, next(iter((defined or scored).values()))
+            if defined and name == "permutation":
+                left_out |= {f"{name} by {key}": scored[key].reason for key in request.scorers if key not in defined}
+    left_out |= {name: own.reason for name, own in results.items() if isinstance(own, LeftOut)}
+    left_out |= {f"performance by {name}": why for name, why in results["performance"].undefined.items()}
+    results = {name: own for name, own in results.items() if not isinstance(own, LeftOut)}
+    if "segments" in results:
+        results["segments"] = shown_segments(results["segments"])
+        if results["segments"] is None:
+            left_out["segments"] = f"with fewer than {LEAST_ROWS} rows, a segment's averages could describe a record"
+
+    features = study.layout.features
+    return Evidence(
+        study=study,
+        request=request,
+        settings=plan.settings(results.get("permutation")),
+        seconds={name: round(own, 3) for name, own in seconds.items()},
+        left_out=left_out,
+        missing=np.array([column.missing for column in plan.columns]),
+        special=[
+            dict(zip(own.labels(np.array(list(column.special))).tolist(), column.special.values(), strict=True))
+            for own, column in zip(features, plan.columns, strict=True)
+        ],
+        groups=plan.players.groups,
+        association={name: plan.association(own) for name, own in plan.players.groups.items()},
+        **results,
+    )
 
 
-def _pair_dependence(study: Study, census: Census, pairs: list[Pair]) -> Effects[PartialDependence] | None:
-    """The census is of every row, so these grids span what those of single features do, and cost no read."""
-    axes = Axes(study, PAIR_RESOLUTION, PERCENTILES, None)
+class _Plan:
+    """The methods of the main pass, and then the parts that use a sample."""
 
-    def cells(pair: Pair) -> int:
-        members = set(map(study.feature_index, pair))
-        columns = census.distributions(axes.needs(members))
-        return study.model.outputs * math.prod(len(axes.values(at, columns[at])) for at in members)
+    def __init__(self, study: Study, census: Census, request: Request) -> None:
+        self._study, self._census, self._request = study, census, request
+        self._trees = study.model.engine != "predict"
+        self.left_out: dict[str, str] = {}
+        self.players = players_of(study, census, request.groups)
+        count, directions = len(study.feature_names), request.directions
+        self._axes, edges = Axes(study, GRID_RESOLUTION, PERCENTILES, None), Edges(study, ALE_BINS, None)
+        ranks, everything = Axes(study, GRID_RESOLUTION, (0, 1), None, "quantile"), set(range(count))
+        self.columns = census.distributions(
+            [need for own in (self._axes, edges, ranks) for need in own.needs(everything)]
+        )
+        self._curves = int(np.clip(CURVE_CELLS // (study.model.outputs * count * GRID_RESOLUTION), 1, CURVES))
+        self._pilot, self._question = pilot_of(study), Question.of(study)
 
-    # Two columns with thousands of categories each would give a map that nobody could read.
-    fitting = [pair for pair in pairs if cells(pair) <= MOST_PAIR_CELLS]
-    return study.explain([Dependence(study, census, fitting, axes, "auto")])[0] if fitting else None
+        monotone = partial(Monotone, study, census, None, directions, ranks, "auto")
+        self.methods: dict[str, Method] = {
+            "hashes": Hashing(study),
+            "performance": Scores(study, census, self._pilot),
+            "dependence": Dependence(study, census, None, self._axes, "auto", self._curves),
+            "ale": Ale(study, census, None, edges, "auto"),
+            # A mistake in the directions is the user's to mend.
+            "monotonicity": monotone() if directions else Attempt(monotone),
+        }
+        self._plan_permutation()
+        if self._trees:
+            self.methods |= self._shap(study)
+        if request.segmentation is not None:
+            self.methods["segments"] = BySegment(study, census, request.segmentation, self._segment, True)
+
+    def _plan_permutation(self) -> None:
+        groups = self.players.groups
+        if not self._study.layout.targets:
+            parts = ["performance", "permutation", *["group_permutation"] * bool(groups)]
+            self.left_out |= dict.fromkeys(parts, NO_TARGET)
+            return
+        scored = partial(EachScorer, self._study, self._census, self._request.scorers, self._request.n_repeats)
+        self.methods["permutation"] = Attempt(scored)
+        if groups:
+            # The features that stand alone have been shuffled already.
+            only_groups = Players(list(groups), self.players.members[: len(groups)], groups)
+            self.methods["group_permutation"] = Attempt(partial(scored, only_groups))
+
+    def _shap(self, study: Study) -> dict[str, Method]:
+        methods: dict[str, Method] = {"shap": shap.Summary(study, self._question)}
+        if self.players.groups:
+            methods["group_shap"] = Attempt(lambda: shap.Summary(study, Question.of(self._study, self.players)))
+        return methods
+
+    def _segment(self, study: Study, census: Census) -> Method:
+        if study.table.rows < LEAST_ROWS:
+            return Together({})
+        plans: dict[str, Callable[[], Method]] = {
+            "performance": lambda: Scores(study, census, self._pilot),
+            # The census of all the rows, so that every segment has the same grids.
+            "dependence": lambda: Dependence(study, self._census, None, self._axes, "auto"),
+        }
+        if self._trees:
+            plans["shap"] = lambda: shap.Summary(study, self._question)
+        if study.layout.targets:
+            first = next(iter(self._request.scorers.values()))
+            plans["permutation"] = lambda: Permutation(study, census, first, self._request.n_repeats)
+        return Together(plans)
+
+    def sampled(self) -> dict[str, Any]:
+        study, results, pairs = self._study, {}, None
+        if self._trees:
+            few = study.limited(INTERACTION_ROWS)
+            (summary,) = few.explain([Attempt(lambda: interactions.Summary(few, Question.of_pairs(few, None)))])
+            results = {"impurity": impurity_importance(study), "interactions": summary}
+            pairs = [] if isinstance(summary, LeftOut) else summary.strongest_pairs(PAIRS)
+        else:
+            self.left_out |= dict.fromkeys(["impurity", "interactions"], NO_TREES)
+            if self._request.segmentation is not None:
+                self.left_out["segment_shap"] = NO_TREES
+            few = study.limited(PREDICT_SHAP_ROWS)
+            methods = self._shap(few)
+            results = dict(zip(methods, few.explain(list(methods.values())), strict=True))
+        if pairs != []:
+            try:
+                results["h_statistic"] = h_statistic(study.limited(H_ROWS), pairs, "raw" if self._trees else "auto")
+            except InputError as error:
+                self.left_out["h_statistic"] = reason_of(error)
+        if fitting := [pair for pair in pairs or [] if self._cells(pair) <= MOST_PAIR_CELLS]:
+            few, axes = study.limited(PAIR_ROWS), Axes(study, PAIR_RESOLUTION, PERCENTILES, None)
+            # The census is of every row, so these grids span what those of single features do, and cost no read.
+            maps = Attempt(lambda: Dependence(few, self._census, fitting, axes, "auto"))
+            (results["pair_dependence"],) = few.explain([maps])
+        return results
+
+    def _cells(self, pair: Pair) -> int:
+        """Two columns with thousands of categories each would give a map that nobody could read."""
+        axes = Axes(self._study, PAIR_RESOLUTION, PERCENTILES, None)
+        members = set(map(self._study.feature_index, pair))
+        columns = self._census.distributions(axes.needs(members))
+        return self._study.model.outputs * math.prod(len(axes.values(at, columns[at])) for at in members)
+
+    def association(self, features: list[Hashable]) -> float:
+        members = list(map(self._study.feature_index, features))
+        if len(members) < 2:
+            return math.nan
+        categorical = [self._study.layout.features[at].categorical for at in members]
+        return float(associations(self._census.sample[members], categorical)[np.triu_indices(len(members), 1)].mean())
+
+    def settings(self, permutation: PermutationImportance | None) -> dict[str, Any]:
+        study, request, features = self._study, self._request, self._study.layout.features
+
+        def name_of(feature: Hashable) -> str:
+            return str(features[study.feature_index(feature)].name)
+
+        groups = {str(name): list(map(name_of, own)) for name, own in self.players.groups.items()}
+        return {
+            "scoring": permutation and permutation.scoring,
+            "scorers": {name: None if callable(own) else own for name, own in request.scorers.items()},
+            "n_repeats": request.n_repeats,
+            "grid_resolution": GRID_RESOLUTION,
+            "pair_grid_resolution": PAIR_RESOLUTION,
+            "percentiles": list(PERCENTILES),
+            "n_curves": self._curves,
+            "ale_bins": ALE_BINS,
+            "weighted": bool(study.layout.weights),
+            "special_values": {
+                str(features[at].name): features[at].labels(own).tolist() for at, own in study.special_values.items()
+            },
+            "groups": "auto" if isinstance(request.groups, str) else groups,
+            "directions": {
+                name_of(feature): {str(key): way for key, way in own.items()} if hasattr(own, "items") else own
+                for feature, own in (request.directions or {}).items()
+            },
+        }

@@ -1,51 +1,59 @@
-"""Writes a report's folder: the page, the tables and the manifest."""
+"""Makes a report, and writes its folder: the page, the tables and the manifest."""
 
 import os
-import platform
-import sys
 import time
-from pathlib import Path
+from dataclasses import dataclass
+from typing import Any
 
 from gpuxai.methods.census import Census
 from gpuxai.methods.study import Study
 from gpuxai.outputs import OutputKind, output_path
-from gpuxai.report.evidence import gather
+from gpuxai.report.evidence import Evidence, gather
+from gpuxai.report.findings import Finding
+from gpuxai.report.manifest import manifest_facts, versions
 from gpuxai.report.page import render_page
+from gpuxai.report.request import Request
+from gpuxai.report.rules import with_findings
 from gpuxai.report.sections import Material
-from gpuxai.report.tables import TABLES, make_tables, table_path, write_tables
+from gpuxai.report.tables import TABLES, Tables, as_csv, make_tables, table_path
 
-FORMAT_VERSION = 1
 PAGE = "report.html"
 REPORT = OutputKind("report", "manifest.json", [PAGE, *map(table_path, TABLES)])
-LIBRARIES = "gpuxai numpy pandas pyarrow numba matplotlib sklearn xgboost lightgbm catboost dask distributed cupy cudf"
 
 
-def write_report(
-    study: Study, census: Census, out: str | os.PathLike[str], scoring: str | None, n_repeats: int
-) -> Path:
-    """Returns the page's path. An unusable `out` is refused before any row is read."""
+@dataclass(frozen=True, repr=False)
+class Review:
+    findings: list[Finding]
+    """Alarms first."""
+    unchecked: dict[str, str]
+    """The kinds of finding that could not be looked for, with the reason."""
+    left_out: dict[str, str]
+    tables: Tables
+    page: Any = None
+    """The path of `report.html`, if it was written."""
+
+    def __repr__(self) -> str:
+        lines = [f"{own.level} ({own.kind}): {own.sentence}" for own in self.findings]
+        return "\n".join(lines + [f"not checked ({kind}): {why}." for kind, why in self.unchecked.items()])
+
+
+def review(study: Study, request: Request, out: str | os.PathLike[str] | None) -> Review:
+    """An unusable `out` is refused before the methods run."""
+    if out is None:
+        evidence = _evidence(study, request)
+        return Review(evidence.findings, evidence.unchecked, evidence.left_out, make_tables(evidence))
     with REPORT.staged(out) as folder:
         started = time.perf_counter()
-        evidence = gather(study, census, scoring, n_repeats)
-        explained = time.perf_counter()
-        material = Material(evidence, make_tables(evidence), _versions())
-        write_tables(material.tables, folder)
-        (folder / PAGE).write_text(render_page(material), encoding="utf-8")
-        facts = {
-            "format_version": FORMAT_VERSION,
-            "versions": material.versions,
-            "seed": study.seed,
-            "settings": evidence.settings,
-            "device": evidence.dependence.device,
-            "rows": {name: part.n_rows for name, part in evidence.parts.items()},
-            "left_out": evidence.left_out,
-            "seconds": {"methods": round(explained - started, 3), "total": round(time.perf_counter() - started, 3)},
-        }
-        REPORT.write_manifest(folder, facts)
-    return output_path(out) / PAGE
+        evidence = _evidence(study, request)
+        tables = make_tables(evidence)
+        files = {table_path(name): as_csv(frame) for name, frame in tables.items()}
+        (folder / "tables").mkdir()
+        for path, content in files.items():
+            (folder / path).write_bytes(content)
+        (folder / PAGE).write_text(render_page(Material(evidence, tables, versions())), encoding="utf-8")
+        REPORT.write_manifest(folder, manifest_facts(evidence, files, time.perf_counter() - started))
+    return Review(evidence.findings, evidence.unchecked, evidence.left_out, tables, output_path(out) / PAGE)
 
 
-def _versions() -> dict[str, str]:
-    """Of the libraries that are loaded, since no other can have had a part."""
-    loaded = {name: sys.modules[name] for name in LIBRARIES.split() if sys.modules.get(name)}
-    return {name: str(module.__version__) for name, module in loaded.items()} | {"python": platform.python_version()}
+def _evidence(study: Study, request: Request) -> Evidence:
+    return with_findings(gather(study, Census(study), request))
