@@ -4,124 +4,123 @@ import argparse
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gpuxai
-from gpuxai.connection import add_cluster_options, connected
+from gpuxai import options
+from gpuxai.connection import connected
+from gpuxai.report.findings import KINDS
 
 if TYPE_CHECKING:
     from gpuxai.explainer import Explainer
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILED, BAD_INPUT, FOUND, DIFFERENT, INTERRUPTED = 1, 2, 3, 4, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
     try:
-        print(f"Wrote {arguments.run(arguments)}")
+        arguments = options.make_parser().parse_args(argv)
+        written, status = COMMANDS[arguments.command](arguments)
     except gpuxai.InputError as error:
-        print(f"gpuxai: error: {error}", file=sys.stderr)
+        _warn(f"error: {error}")
         return BAD_INPUT
     except OSError as error:
-        print(f"gpuxai: error: {error}", file=sys.stderr)
+        _warn(f"error: {error}")
         return FAILED
     except KeyboardInterrupt:
-        print("gpuxai: interrupted", file=sys.stderr)
+        _warn("interrupted")
         return INTERRUPTED
-    return 0
+    print(f"Wrote {written}")
+    return status
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="gpuxai", description=gpuxai.__doc__)
-    parser.add_argument("--version", action="version", version=f"gpuxai {gpuxai.__version__}")
-    commands = parser.add_subparsers(required=True, metavar="command")
-
-    demo = commands.add_parser("demo", help="train a model on made-up credit records and write its report")
-    demo.add_argument("--rows", type=int, default=50_000, metavar="N", help="records to explain (default: 50000)")
-    demo.add_argument("--out", type=Path, default=Path("demo"), metavar="DIR", help="the folder (default: demo)")
-    demo.set_defaults(run=_demo)
-
-    report = commands.add_parser("report", help="explain a model with every method, as a page and its tables")
-    _add_inputs(report)
-    report.add_argument("--target", nargs="+", metavar="COLUMN", help="the true outcome, for permutation importance")
-    report.add_argument("--scoring", metavar="NAME", help="a scorer's name in scikit-learn (default: accuracy or r2)")
-    report.add_argument("--repeats", type=int, default=5, metavar="N", help="shuffles of each column (default: 5)")
-    report.set_defaults(run=_report)
-
-    shap = commands.add_parser("shap", help="write each row's SHAP values to a Parquet folder")
-    _add_inputs(shap)
-    shap.add_argument(
-        "--keep", nargs="+", action="extend", metavar="COLUMN", help="columns to write too, such as an ID"
-    )
-    shap.add_argument("--reasons", type=int, metavar="N", help="add the N features that push hardest toward --adverse")
-    shap.add_argument("--adverse", metavar="CLASS", help="a class or, for a regressor, 'high' or 'low'")
-    shap.add_argument("--background", metavar="PATH", help="rows to compare with, such as the approved applicants")
-    shap.set_defaults(run=_shap)
-    return parser
+def _warn(message: str) -> None:
+    print(f"gpuxai: {message}", file=sys.stderr)
 
 
-def _add_inputs(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument
-    add("--model", required=True, metavar="FILE", help="a model in its library's own format, or a pickle")
-    add("--data", required=True, metavar="PATH", help="a Parquet or CSV file, a folder of them, or a quoted glob")
-    add("--out", required=True, metavar="DIR", help="the folder to write")
-    add("--allow-pickle", action="store_true", help="load a pickle or joblib file, which runs its code")
-    add("--class-names", nargs="+", metavar="LABEL", help="labels in the order of the model's codes (default: sorted)")
-    add("--weights", metavar="COLUMN", help="each row's weight")
-    add("--offset", nargs="+", metavar="COLUMN", help="each row's base_margin or init_score, one for each output")
-    add("--max-rows", type=int, metavar="N", help="explain a seeded sample of this many rows (default: all)")
-    add("--seed", type=int, default=0, metavar="N", help="for shuffles and samples (default: 0)")
-    add("--device", choices=["auto", "cpu", "cuda"], default="auto", help="default: a GPU where there is one")
-    add_cluster_options(command)
-    add("--sep", metavar="CHARACTER", help="a CSV file's separator, or 'tab' (default: from its header)")
-    add("--decimal", choices=[".", ","], metavar="MARK", help="a CSV file's decimal mark (default: from its numbers)")
-    add("--encoding", default="utf-8", metavar="NAME", help="a CSV file's encoding (default: utf-8)")
-
-
-def _demo(arguments: argparse.Namespace) -> Path:
+def _demo(arguments: argparse.Namespace) -> tuple[Any, int]:
     from gpuxai.demo import run_demo
 
-    return run_demo(arguments.rows, arguments.out)
+    return run_demo(arguments.rows, arguments.out), 0
 
 
-def _report(arguments: argparse.Namespace) -> Path:
+def _report(arguments: argparse.Namespace) -> tuple[Any, int]:
+    gates, groups = list(dict.fromkeys(arguments.fail_on or [])), options.groups(arguments, "auto")
+    for kind in gates:
+        if (option := KINDS[kind].needs) and not getattr(arguments, option):
+            raise gpuxai.InputError(f"--fail-on {kind} cannot be checked without --{option}.")
     with _explainer(arguments, arguments.target) as explainer:
-        return explainer.report(arguments.out, scoring=arguments.scoring, n_repeats=arguments.repeats)
+        review = explainer.review(
+            arguments.out,
+            scoring=arguments.scoring,
+            n_repeats=arguments.repeats,
+            groups=groups,
+            directions=options.directions(arguments, explainer.output_names),
+            by=arguments.by,
+        )
+    failures = [f"{own.kind}: {own.sentence}" for own in review.findings if own.kind in gates]
+    failures += [f"{kind} could not be checked: {why}." for kind, why in review.unchecked.items() if kind in gates]
+    for failure in failures:
+        _warn(failure)
+    return review.page, FOUND if failures else 0
 
 
-def _shap(arguments: argparse.Namespace) -> str:
+def _rerun(arguments: argparse.Namespace) -> tuple[Any, int]:
+    from gpuxai.report.rerun import Rerun
+
+    rerun = Rerun(arguments)
+    with connected(arguments) as client:
+        explainer = rerun.explainer(client)
+        if (changes := rerun.changes(explainer)) and not arguments.allow_changes:
+            raise gpuxai.InputError(f"{' '.join(changes)} To go on all the same, pass --allow-changes.")
+        for message in (*changes, *rerun.cautions()):
+            _warn(message)
+        review = rerun.review(explainer)
+    same, verdict = rerun.earlier.compare(review.tables)
+    print(verdict)
+    return review.page, 0 if same else DIFFERENT
+
+
+def _shap(arguments: argparse.Namespace) -> tuple[Any, int]:
     if (arguments.reasons is None) != (arguments.adverse is None):
         raise gpuxai.InputError("--reasons and --adverse go together.")
-    background = arguments.background and _table(arguments, arguments.background)
+    if arguments.background_weight and not arguments.background:
+        raise gpuxai.InputError("--background-weight needs --background.")
+    groups = options.groups(arguments, None)
+    background = arguments.background and gpuxai.Csv(arguments.background, **options.csv_format(arguments))
     with _explainer(arguments, keep=arguments.keep) as explainer:
-        explainer.shap_values(background, out=arguments.out, reasons=arguments.reasons, adverse=arguments.adverse)
-    return str(arguments.out)
+        explainer.shap_values(
+            background,
+            groups,
+            arguments.conditional,
+            arguments.engine,
+            arguments.out,
+            background_weight=arguments.background_weight,
+            reasons=arguments.reasons,
+            adverse=arguments.adverse,
+        )
+    return arguments.out, 0
 
 
-def _table(arguments: argparse.Namespace, path: str) -> Any:
-    separator = "\t" if arguments.sep in ("tab", r"\t") else arguments.sep
-    return gpuxai.Csv(path, separator, arguments.encoding, arguments.decimal)
+COMMANDS = {"demo": _demo, "report": _report, "rerun": _rerun, "shap": _shap}
 
 
 @contextmanager
 def _explainer(arguments: argparse.Namespace, target: Any = None, keep: Any = None) -> Iterator["Explainer"]:
+    special_values = options.special_values(arguments)
     with connected(arguments) as client:
         yield gpuxai.Explainer(
             arguments.model,
-            _table(arguments, arguments.data),
-            _one_or_several(target),
+            gpuxai.Csv(arguments.data, **options.csv_format(arguments)),
+            options.one_or_several(target),
             sample_weight=arguments.weights,
-            offset=_one_or_several(arguments.offset),
+            offset=options.one_or_several(arguments.offset),
             keep=keep,
             device=arguments.device,
             client=client,
             random_state=arguments.seed,
             class_names=arguments.class_names,
+            special_values=special_values,
             max_rows=arguments.max_rows,
             allow_pickle=arguments.allow_pickle,
         )
-
-
-def _one_or_several(names: list[str] | None) -> Any:
-    return names[0] if names and len(names) == 1 else names

@@ -340,4 +340,4 @@ class Explainer:
 
     def hashes(self) -> Hashes:
         """Those of the model and the rows that a report's manifest holds, from one read of the rows."""
-        return self._explain(lambda study, _: Hashing(study))
+        return self._explain(lambda study, _: Hashing(study, self._origin.model_sha256))

@@ -29,6 +29,12 @@ def client():
         yield client
 
 
+@pytest.fixture
+def no_page(monkeypatch):
+    """For tests of a report's numbers. Its pictures take nearly all the time."""
+    monkeypatch.setattr("gpuxai.report.write.render_page", lambda material: "")
+
+
 @cache
 def _emulated_device():
     from emulator import EMULATED_CUPY

@@ -15,17 +15,19 @@ from gpuxai.methods.scoring.catalog import adds_over_rows, make_scorer
 from gpuxai.methods.study import Method, Study
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LeftOut(Result):
-    """Stands where a result would be."""
-
-    reason: str
+class Placeholder(Result):
+    """Stands where a result would be, until the evidence is put together. It has no numbers of its own."""
 
     def to_frame(self) -> Any:
-        raise InputError(f"This part is left out: {self.reason}.")
+        raise TypeError(f"A {type(self).__name__} has no numbers.")
 
     def plot(self, *args: Any, **options: Any) -> Any:
         return self.to_frame()
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LeftOut(Placeholder):
+    reason: str
 
 
 def reason_of(error: InputError) -> str:

@@ -119,9 +119,8 @@ def gather(study: Study, census: Census, request: Request) -> Evidence:
     left_out |= {f"performance by {name}": why for name, why in results["performance"].undefined.items()}
     results = {name: own for name, own in results.items() if not isinstance(own, LeftOut)}
     if "segments" in results:
-        results["segments"] = shown_segments(results["segments"])
-        if results["segments"] is None:
-            left_out["segments"] = f"with fewer than {LEAST_ROWS} rows, a segment's averages could describe a record"
+        results["segments"], reasons = shown_segments(results["segments"], results["performance"])
+        left_out |= reasons
 
     features = study.layout.features
     return Evidence(
@@ -139,6 +138,16 @@ def gather(study: Study, census: Census, request: Request) -> Evidence:
         association={name: plan.association(own) for name, own in plan.players.groups.items()},
         **results,
     )
+
+
+def _h_squared(study: Study, pairs: list[Pair] | None) -> Result:
+    """Of the raw output where there is one, since probabilities bend even where the model only adds."""
+    for response in ("raw", "auto"):
+        try:
+            return h_statistic(study, pairs, response)
+        except InputError as error:
+            reason = reason_of(error)
+    return LeftOut(reason=reason, **study.about("", "", ""))
 
 
 class _Plan:
@@ -160,7 +169,7 @@ class _Plan:
 
         monotone = partial(Monotone, study, census, None, directions, ranks, "auto")
         self.methods: dict[str, Method] = {
-            "hashes": Hashing(study),
+            "hashes": Hashing(study, request.origin.model_sha256),
             "performance": Scores(study, census, self._pilot),
             "dependence": Dependence(study, census, None, self._axes, "auto", self._curves),
             "ale": Ale(study, census, None, edges, "auto"),
@@ -177,6 +186,7 @@ class _Plan:
         groups = self.players.groups
         if not self._study.layout.targets:
             parts = ["performance", "permutation", *["group_permutation"] * bool(groups)]
+            parts += ["segment_permutation"] * (self._request.segmentation is not None)
             self.left_out |= dict.fromkeys(parts, NO_TARGET)
             return
         scored = partial(EachScorer, self._study, self._census, self._request.scorers, self._request.n_repeats)
@@ -222,10 +232,7 @@ class _Plan:
             methods = self._shap(few)
             results = dict(zip(methods, few.explain(list(methods.values())), strict=True))
         if pairs != []:
-            try:
-                results["h_statistic"] = h_statistic(study.limited(H_ROWS), pairs, "raw" if self._trees else "auto")
-            except InputError as error:
-                self.left_out["h_statistic"] = reason_of(error)
+            results["h_statistic"] = _h_squared(study.limited(H_ROWS), pairs)
         if fitting := [pair for pair in pairs or [] if self._cells(pair) <= MOST_PAIR_CELLS]:
             few, axes = study.limited(PAIR_ROWS), Axes(study, PAIR_RESOLUTION, PERCENTILES, None)
             # The census is of every row, so these grids span what those of single features do, and cost no read.

@@ -12,20 +12,28 @@ class Kind(NamedTuple):
     """The anchor of the page's section that holds the evidence."""
     measure: str
     """What a finding's `value` is."""
+    needs: str | None = None
+    """The command's option without which it cannot be looked for."""
 
 
 KINDS = {
-    "leak": Kind("alarm", "A possible leak", "importance", "share of permutation importance"),
-    "monotonicity": Kind("alarm", "Against the expected direction", "monotonicity", "share of rows with a break"),
-    "mdi": Kind("alarm", "Used in training, but no help on these rows", "importance", "share of MDI"),
+    "leak": Kind("alarm", "A possible leak", "importance", "share of permutation importance", "target"),
+    "monotonicity": Kind(
+        "alarm", "Against the expected direction", "monotonicity", "share of rows with a break", "direction"
+    ),
+    "mdi": Kind("alarm", "Used in training, but no help on these rows", "importance", "share of MDI", "target"),
     "drivers": Kind("note", "What drives the model", "importance", "share of mean |SHAP|"),
     "ignored": Kind("note", "Features that it ignores", "importance", "share of mean |SHAP|"),
-    "correlated": Kind("note", "Features that hide each other", "importance", "permutation importance of the group"),
+    "correlated": Kind(
+        "note", "Features that hide each other", "importance", "permutation importance of the group", "target"
+    ),
     "jump": Kind("note", "Where the prediction jumps", "features", "step of the PDP"),
     "reversal": Kind("note", "Effects that change direction", "features", "lesser of the PDP's rise and fall"),
-    "wiggle": Kind("note", "Small breaks of the expected direction", "monotonicity", "share of rows with a break"),
+    "wiggle": Kind(
+        "note", "Small breaks of the expected direction", "monotonicity", "share of rows with a break", "direction"
+    ),
     "pdp-ale": Kind("note", "Where PDP and ALE disagree", "features", "widest gap between the centred curves"),
-    "interaction": Kind("note", "The strongest interactions", "interactions", "mean |joint effect| over mean |SHAP|"),
+    "interaction": Kind("note", "The strongest interactions", "interactions", "H²"),
 }
 """In the order in which findings are listed."""
 

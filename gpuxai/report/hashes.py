@@ -28,6 +28,8 @@ class Hashes:
     """A SHA-256 of the rows' count and `columns`."""
     columns: list[str]
     """A checksum of each feature, target, weight and offset, in that order."""
+    file: str | None
+    """The SHA-256 of the model's file, if it came from one."""
     trees: str | None
     """A SHA-256 of all that decides a tree model's answers, whatever file it came from."""
     predictions: str | None
@@ -37,8 +39,8 @@ class Hashes:
 class Hashing(Method):
     unit = engine = ""
 
-    def __init__(self, study: Study) -> None:
-        features = study.layout.features
+    def __init__(self, study: Study, file_sha256: str | None) -> None:
+        self._file, features = file_sha256, study.layout.features
         self._called = None if study.model.fingerprint else study.model
         # A category's code can depend on the table's form, and its label does not.
         self._labelled = [at for at, feature in enumerate(features) if feature.levels]
@@ -66,6 +68,7 @@ class Hashing(Method):
         return Hashes(
             data=sha256(f"{about['n_rows']}:{','.join(columns)}".encode()),
             columns=columns,
+            file=self._file,
             trees=study.model.fingerprint,
             predictions=sha256(joined(state["predictions"]).astype("<f4").tobytes()) if self._called else None,
         )

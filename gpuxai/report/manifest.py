@@ -43,7 +43,7 @@ def manifest_facts(evidence: Evidence, tables: Mapping[str, bytes], total_second
         "model": {
             "type": origin.model_type,
             "path": origin.model_path,
-            "file_sha256": origin.model_sha256,
+            "file_sha256": hashes.file,
             "trees_sha256": hashes.trees,
             "predictions_sha256": hashes.predictions,
             "class_names": origin.class_names,

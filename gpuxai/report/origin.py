@@ -29,12 +29,12 @@ class Origin:
     def of(cls, model: Any, fitted: Any, X: Any, class_names: Any, max_rows: int | None) -> "Origin":
         file = Path(model).absolute() if isinstance(model, str | os.PathLike) else None
         files = X if isinstance(X, Csv) else Csv(X) if isinstance(X, str | os.PathLike) else None
-        location = files and _location(files.path)
+        location = _location(files.path) if files else None
         kind = type(getattr(fitted, "__self__", fitted))
         return cls(
             model_type=f"{kind.__module__.partition('.')[0]}.{kind.__name__}".removeprefix("builtins."),
-            model_path=file and str(file),
-            model_sha256=file and sha256(file.read_bytes()),
+            model_path=str(file) if file else None,
+            model_sha256=sha256(file.read_bytes()) if file else None,
             data_path=location and without_secrets(location),
             data_path_is_whole=not location or without_secrets(location) == location,
             csv={"sep": files.sep, "encoding": files.encoding, "decimal": files.decimal} if files else {},

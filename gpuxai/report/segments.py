@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gpuxai.data.batch import Batch
+from gpuxai.errors import listed
 from gpuxai.methods.result import About, Result
 from gpuxai.methods.segments import Segments
 from gpuxai.methods.study import Method, Study
-from gpuxai.report.attempts import Attempt, LeftOut
+from gpuxai.report.attempts import Attempt, LeftOut, Placeholder
 from gpuxai.report.performance import Performance
 
 LEAST_ROWS = 20
@@ -28,7 +29,7 @@ class SegmentEvidence:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class _Parts(LeftOut):
+class _Parts(Placeholder):
     found: dict[str, Any]
 
 
@@ -52,39 +53,41 @@ class Together(Method):
             name: study.finished(method, state[name], frozenset([about["device"]]))
             for name, method in self._methods.items()
         }
-        usable = {name: own for name, own in found.items() if not isinstance(own, LeftOut)}
-        return _Parts(found=usable, reason="it only holds others", **about)
+        return _Parts(found=found, **about)
 
 
-def shown_segments(segments: Segments[Any]) -> SegmentEvidence | None:
-    """None if all are withheld. Rows count if they have weight."""
-    counts = {
-        label: parts.found["performance"].counted_rows if "performance" in parts.found else 0
-        for label, parts in segments.items()
+def shown_segments(segments: Segments[Any], whole: Performance) -> tuple[SegmentEvidence | None, dict[str, str]]:
+    """None if all are withheld. Also what is left out, with the reasons."""
+    performance = {label: parts.found.get("performance") for label, parts in segments.items()}
+    shown = {
+        label: own
+        for label, own in performance.items()
+        if isinstance(own, Performance) and own.counted_rows >= LEAST_ROWS
     }
-    withheld = [label for label in counts if counts[label] < LEAST_ROWS]
     # The whole less the segments shown gives the averages of those withheld, so they too need enough rows.
-    hidden = sum(counts[label] or (segments[label].n_rows < LEAST_ROWS) * segments[label].n_rows for label in withheld)
-    shown = [label for label in counts if label not in withheld]
-    if shown and 0 < hidden < LEAST_ROWS:
-        shown.remove(min(shown, key=counts.__getitem__))
+    if shown and 0 < whole.counted_rows - sum(own.counted_rows for own in shown.values()) < LEAST_ROWS:
+        del shown[min(shown, key=lambda label: shown[label].counted_rows)]
     if not shown:
-        return None
+        return None, {"segments": f"the averages of fewer than {LEAST_ROWS} rows could describe a record"}
+    left_out = {}
 
     def part(name: str) -> Any:
-        items = {label: segments[label].found[name] for label in shown if name in segments[label].found}
+        found = {label: segments[label].found[name] for label in shown if name in segments[label].found}
+        items = {label: own for label, own in found.items() if not isinstance(own, LeftOut)}
+        if lacking := [label for label in found if label not in items]:
+            left_out[f"segment_{name}" + f" for {listed(lacking)}" * bool(items)] = found[lacking[0]].reason
         if not items:
             return None
-        first = next(iter(items.values()))
-        rows = sum(item.n_rows for item in items.values())
+        first, rows = next(iter(items.values())), sum(own.n_rows for own in items.values())
         return replace(segments, _items=items, unit=first.unit, engine=first.engine, n_rows=rows)
 
-    return SegmentEvidence(
+    evidence = SegmentEvidence(
         by=segments.by,
-        performance={label: segments[label].found["performance"] for label in shown},
+        performance=shown,
         shap=part("shap"),
         permutation=part("permutation"),
         dependence=part("dependence"),
         withheld=len(segments) - len(shown),
-        withheld_rows=segments.n_rows - sum(segments[label].n_rows for label in shown),
+        withheld_rows=segments.n_rows - sum(own.n_rows for own in shown.values()),
     )
+    return evidence, left_out

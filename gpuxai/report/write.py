@@ -15,6 +15,7 @@ from gpuxai.report.page import render_page
 from gpuxai.report.request import Request
 from gpuxai.report.rules import with_findings
 from gpuxai.report.sections import Material
+from gpuxai.report.steady import steady
 from gpuxai.report.tables import TABLES, Tables, as_csv, make_tables, table_path
 
 PAGE = "report.html"
@@ -56,4 +57,6 @@ def review(study: Study, request: Request, out: str | os.PathLike[str] | None) -
 
 
 def _evidence(study: Study, request: Request) -> Evidence:
+    # A census of its own, so that the numbers do not depend on what was asked before.
+    study = steady(study)
     return with_findings(gather(study, Census(study), request))

@@ -2,21 +2,32 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from gpuxai.report.evidence import Evidence
 from gpuxai.report.findings import KINDS, Finding
-from gpuxai.report.rules import importance
+from gpuxai.report.rules import curves, importance, pairs
 from gpuxai.report.rules.wording import Unchecked
 
 RULES: dict[str, Callable[[Evidence], Iterator[Finding]]] = {
+    "leak": importance.leak,
+    "monotonicity": partial(curves.broken_directions, kind="monotonicity"),
+    "mdi": importance.mdi,
     "drivers": importance.drivers,
+    "ignored": importance.ignored,
+    "correlated": importance.correlated,
+    "jump": curves.jump,
+    "reversal": curves.reversal,
+    "wiggle": partial(curves.broken_directions, kind="wiggle"),
+    "pdp-ale": curves.pdp_against_ale,
+    "interaction": pairs.interaction,
 }
 
 
 def with_findings(evidence: Evidence) -> Evidence:
     findings: list[Finding] = []
     unchecked = {}
-    for kind in filter(RULES.get, KINDS):
+    for kind in KINDS:
         try:
             findings += RULES[kind](evidence)
         except Unchecked as reason:

@@ -1,16 +1,23 @@
-"""Numbers and names as the findings' sentences give them."""
+"""What the rules share: the order of their findings, and numbers and names as sentences give them."""
 
-from collections.abc import Hashable, Sequence
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from gpuxai.report.evidence import Evidence
+from gpuxai.report.findings import Finding
 
 MOST_NAMED = 8
 
 
 class Unchecked(Exception):
     """A rule lacks the evidence that it needs. The message is the reason."""
+
+
+def largest_first(sized: list[tuple[float, Finding]]) -> Iterator[Finding]:
+    return (finding for _, finding in sorted(sized, key=lambda pair: -pair[0]))
 
 
 def name(feature: Hashable) -> str:
@@ -37,13 +44,30 @@ def number(value: float, digits: int = 2) -> str:
     return np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
 
 
+def ends(*values: Any) -> list[str]:
+    """Numbers with the digits that tell them apart. Labels stay as they are."""
+    if not all(isinstance(value, int | float | np.number) for value in values):
+        return [str(value) for value in values]
+    gap, largest = float(np.ptp(values)), float(np.abs(values).max())
+    digits = 2 + max(math.floor(math.log10(largest)) - math.floor(math.log10(gap)), 0) if gap else 3
+    return [number(value, digits) for value in values]
+
+
 def percent(share: float) -> str:
-    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}" if 0 < share < 0.01 else f"{share:.0%}"
+    """Never 0% or 100% unless it is so."""
+    if 0 < share < 0.001 or 0.999 < share < 1 - 1e-9:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share <= 0.999 else f"{share:.0%}"
+
+
+def subject(evidence: Evidence, output: int) -> str:
+    label = evidence.study.output_names[output]
+    return f"class {label}" if evidence.study.class_names and not label[:1].isalpha() else label
 
 
 def response(evidence: Evidence, output: int) -> str:
     """What the curves show, as in "the probability of Good"."""
-    label, task = evidence.study.output_names[output], evidence.study.model.task
-    if task.classes:
-        return f"the {task.unit} of {'class ' * (not label[:1].isalpha())}{label}"
-    return "the prediction" if evidence.study.model.outputs == 1 else f"the prediction of {label}"
+    model = evidence.study.model
+    if model.task.classes:
+        return f"the {model.task.unit} of {subject(evidence, output)}"
+    return "the prediction" if model.outputs == 1 else f"the prediction of {subject(evidence, output)}"
