@@ -6,8 +6,10 @@ import pytest
 from cases import ROWS, fitted
 from oracles import assert_close
 from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
 
 from gpuxai import Explainer, InputError
+from gpuxai.kernels.cpu import CPU
 from gpuxai.methods.study import Study
 from gpuxai.report import evidence, performance
 from gpuxai.report.tables import TABLES, as_csv
@@ -26,15 +28,18 @@ def agree(table, expected):
 
 
 @pytest.mark.parametrize("name", ["xgboost regression", "xgboost binary", "xgboost multiclass"])
-def test_performance_and_balance_are_scikit_learns(name, place):
+def test_performance_and_balance_are_scikit_learns(name):
     case = fitted(name)
-    tables = case.explainer(sample_weight=WEIGHTS, **place).review(n_repeats=1).tables
+    check_performance(case, case.explainer(sample_weight=WEIGHTS).review(n_repeats=1).tables)
+
+
+def check_performance(case, tables):
     for metric, value in tables["performance"].to_numpy():
         if metric != "ks":
             scorer = metric if metric in metrics.get_scorer_names() else f"neg_{metric}"
             expected = metrics.get_scorer(scorer)(case.model, case.X, case.y, sample_weight=WEIGHTS)
             assert value == pytest.approx(abs(expected), rel=FLOAT32)
-    assert len(tables["performance"]) == len(performance.METRICS[name.split()[1]])
+    assert len(tables["performance"]) == len(performance.METRICS[tables["summary"]["value"][0]])
     predictions = case.predict(case.X).astype(float)
     mean = np.average(predictions, 0, WEIGHTS)
     assert_close(tables["outputs"]["prediction_mean"], mean, FLOAT32)
@@ -53,6 +58,7 @@ def test_the_further_tables_hold_the_numbers_of_the_api(place):
     scorers, directions = ["f1_macro", "neg_log_loss"], {"income": {2: "increasing"}}
     tables = explainer.review(scoring=scorers, n_repeats=2, groups=GROUPS, directions=directions, by=SHOPS).tables
     assert set(tables) == set(TABLES)
+    check_performance(case, tables)
     alone, grouped = (explainer.permutation_importance([*scorers, "neg_brier_score"], 2, own) for own in (None, GROUPS))
     agree(tables["permutation_scorers"], pd.concat([own.to_frame() for own in alone.values()]))
     agree(tables["group_permutation_importance"], pd.concat([own.to_frame()[:1] for own in grouped.values()]))
@@ -88,6 +94,24 @@ def test_one_pass_gives_all_that_uses_every_row(monkeypatch):
     assert passes.count(ROWS) == 1
 
 
+def test_small_batches_and_slices_change_no_number(monkeypatch):
+    explainer = fitted("xgboost multiclass").explainer(sample_weight=WEIGHTS)
+    whole = explainer.review(by=SHOPS).tables
+    monkeypatch.setattr(CPU, "batch_bytes", 1 << 16)
+    for name, table in explainer.review(by=SHOPS).tables.items():
+        agree(table, whole[name])
+
+
+def test_a_called_model_has_the_same_tables_on_a_cluster(client):
+    X = fitted("xgboost binary").X[["income", "loans", "unused"]]
+    y = (X["income"] + 0.3 * X["loans"] > 1).to_numpy()
+    model, groups = LogisticRegression().fit(X, y), {"both": ["income", "loans"]}
+    here, there = (Explainer(model, X, y, client=own).review(groups=groups, by=SHOPS) for own in (None, client))
+    assert set(here.left_out) == {"impurity", "interactions", "segment_shap"}
+    for name, table in here.tables.items():
+        agree(there.tables[name], table)
+
+
 def test_a_scorer_that_is_undefined_is_left_out_and_the_others_go_on():
     case = fitted("xgboost binary")
     review = Explainer(case.model, case.X, 0 * case.y).review(scoring=["roc_auc", "accuracy"], groups=GROUPS, by=SHOPS)
@@ -119,7 +143,7 @@ def test_without_a_target_trees_or_an_order_the_rest_is_there():
 
 
 def test_several_targets_have_an_output_each():
-    case = fitted("xgboost two targets")
+    case = fitted("forest two targets")
     review = case.explainer().review(groups=GROUPS)
     assert_close(review.tables["outputs"]["outcome_mean"], case.y.mean(axis=0), 1e-12)
 

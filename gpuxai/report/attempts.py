@@ -43,8 +43,9 @@ class Attempt(Method):
 
     def __init__(self, plan: Callable[[], Method]) -> None:
         self._method: Method | InputError = _tried(plan)
-        if isinstance(self._method, Method):
-            self.unit, self.engine, self.row_bytes = self._method.unit, self._method.engine, self._method.row_bytes
+        if isinstance(method := self._method, Method):
+            self.unit, self.engine, self.row_bytes = method.unit, method.engine, method.row_bytes
+            self.attachments, self.calls = method.attachments, method.calls
 
     def step(self, batch: Batch) -> Any:
         return self._method if isinstance(self._method, InputError) else _tried(self._method.step, batch)

@@ -3,17 +3,18 @@
 import math
 import time
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from gpuxai.data.table import Table
 from gpuxai.errors import InputError
 from gpuxai.methods import interactions, shap
 from gpuxai.methods.ale import Ale, LocalEffects
 from gpuxai.methods.ale_axes import Edges
-from gpuxai.methods.census import Census
+from gpuxai.methods.census import SAMPLE_ROWS, Census
 from gpuxai.methods.dependence import Dependence, IndividualCurves, PartialDependence
 from gpuxai.methods.friedman import HStatistic, h_statistic
 from gpuxai.methods.game import Question
@@ -30,14 +31,17 @@ from gpuxai.methods.study import Method, Study
 from gpuxai.report.attempts import Attempt, EachScorer, LeftOut, reason_of
 from gpuxai.report.findings import Finding
 from gpuxai.report.hashes import Hashes, Hashing
-from gpuxai.report.performance import Performance, Scores, pilot_of
+from gpuxai.report.performance import Performance, Scores, pilot_of, pilot_rows
 from gpuxai.report.request import Request
 from gpuxai.report.segments import LEAST_ROWS, SegmentEvidence, Together, shown_segments
+from gpuxai.report.slices import InSlices
+from gpuxai.report.steady import steady
 
 GRID_RESOLUTION, PAIR_RESOLUTION, PERCENTILES, ALE_BINS = 100, 20, (0.05, 0.95), 40
 INTERACTION_ROWS, PAIR_ROWS, PREDICT_SHAP_ROWS, H_ROWS = 50_000, 20_000, 2000, 300
 PAIRS, MOST_PAIR_CELLS = 3, 1 << 18
 CURVES, CURVE_CELLS = 60, 1 << 23
+HELD_CELLS = 1 << 24
 NO_TARGET, NO_TREES = "it needs the true outcomes, and no target was given", "this model is not read as trees"
 
 
@@ -95,9 +99,11 @@ class Evidence:
         return self.shap.mean_abs.reshape(len(self.missing), -1)
 
 
-def gather(study: Study, census: Census, request: Request) -> Evidence:
+def gather(study: Study, request: Request) -> Evidence:
     started = time.perf_counter()
-    plan = _Plan(study, census, request)
+    # With samples and a census of its own, its numbers do not depend on what the Explainer was asked before.
+    study = steady(replace(study, table=Table(study.table.parts)))
+    plan = _Plan(study, Census(study), request)
     planned = time.perf_counter()
     results = dict(zip(plan.methods, study.explain(list(plan.methods.values())), strict=True))
     explained = time.perf_counter()
@@ -157,6 +163,8 @@ class _Plan:
         self._study, self._census, self._request = study, census, request
         self._trees = study.model.engine != "predict"
         self.left_out: dict[str, str] = {}
+        self._pilot_rows = pilot_rows(study, len(request.segmentation.labels) if request.segmentation else 1)
+        self._hold_samples()
         self.players = players_of(study, census, request.groups)
         count, directions = len(study.feature_names), request.directions
         self._axes, edges = Axes(study, GRID_RESOLUTION, PERCENTILES, None), Edges(study, ALE_BINS, None)
@@ -165,12 +173,14 @@ class _Plan:
             [need for own in (self._axes, edges, ranks) for need in own.needs(everything)]
         )
         self._curves = int(np.clip(CURVE_CELLS // (study.model.outputs * count * GRID_RESOLUTION), 1, CURVES))
-        self._pilot, self._question = pilot_of(study), Question.of(study)
+        self._segment_pilot, self._question = pilot_of(study, self._pilot_rows), Question.of(study)
 
-        monotone = partial(Monotone, study, census, None, directions, ranks, "auto")
+        def monotone() -> Method:
+            return InSlices(Monotone(study, census, None, directions, ranks, "auto"))
+
         self.methods: dict[str, Method] = {
             "hashes": Hashing(study, request.origin.model_sha256),
-            "performance": Scores(study, census, self._pilot),
+            "performance": Scores(study, census, pilot_of(study, pilot_rows(study))),
             "dependence": Dependence(study, census, None, self._axes, "auto", self._curves),
             "ale": Ale(study, census, None, edges, "auto"),
             # A mistake in the directions is the user's to mend.
@@ -181,6 +191,13 @@ class _Plan:
             self.methods |= self._shap(study)
         if request.segmentation is not None:
             self.methods["segments"] = BySegment(study, census, request.segmentation, self._segment, True)
+
+    def _hold_samples(self) -> None:
+        """One read for them all, and not one or more for each. A very wide table's large samples are not held."""
+        study = self._study
+        limits = (INTERACTION_ROWS, PAIR_ROWS) if self._trees else (PREDICT_SHAP_ROWS,)
+        counts = SAMPLE_ROWS, H_ROWS, pilot_rows(study), self._pilot_rows, *limits
+        study.hold_samples(*(count for count in counts if count * len(study.feature_names) <= HELD_CELLS))
 
     def _plan_permutation(self) -> None:
         groups = self.players.groups
@@ -206,7 +223,7 @@ class _Plan:
         if study.table.rows < LEAST_ROWS:
             return Together({})
         plans: dict[str, Callable[[], Method]] = {
-            "performance": lambda: Scores(study, census, self._pilot),
+            "performance": lambda: Scores(study, census, self._segment_pilot),
             # The census of all the rows, so that every segment has the same grids.
             "dependence": lambda: Dependence(study, self._census, None, self._axes, "auto"),
         }
@@ -223,7 +240,7 @@ class _Plan:
             few = study.limited(INTERACTION_ROWS)
             (summary,) = few.explain([Attempt(lambda: interactions.Summary(few, Question.of_pairs(few, None)))])
             results = {"impurity": impurity_importance(study), "interactions": summary}
-            pairs = [] if isinstance(summary, LeftOut) else summary.strongest_pairs(PAIRS)
+            pairs = None if isinstance(summary, LeftOut) else summary.strongest_pairs(PAIRS)
         else:
             self.left_out |= dict.fromkeys(["impurity", "interactions"], NO_TREES)
             if self._request.segmentation is not None:
@@ -255,28 +272,12 @@ class _Plan:
         return float(associations(self._census.sample[members], categorical)[np.triu_indices(len(members), 1)].mean())
 
     def settings(self, permutation: PermutationImportance | None) -> dict[str, Any]:
-        study, request, features = self._study, self._request, self._study.layout.features
-
-        def name_of(feature: Hashable) -> str:
-            return str(features[study.feature_index(feature)].name)
-
-        groups = {str(name): list(map(name_of, own)) for name, own in self.players.groups.items()}
         return {
             "scoring": permutation and permutation.scoring,
-            "scorers": {name: None if callable(own) else own for name, own in request.scorers.items()},
-            "n_repeats": request.n_repeats,
             "grid_resolution": GRID_RESOLUTION,
             "pair_grid_resolution": PAIR_RESOLUTION,
             "percentiles": list(PERCENTILES),
             "n_curves": self._curves,
             "ale_bins": ALE_BINS,
-            "weighted": bool(study.layout.weights),
-            "special_values": {
-                str(features[at].name): features[at].labels(own).tolist() for at, own in study.special_values.items()
-            },
-            "groups": "auto" if isinstance(request.groups, str) else groups,
-            "directions": {
-                name_of(feature): {str(key): way for key, way in own.items()} if hasattr(own, "items") else own
-                for feature, own in (request.directions or {}).items()
-            },
+            **self._request.settings(self._study, self.players.groups),
         }

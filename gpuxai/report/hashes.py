@@ -45,6 +45,7 @@ class Hashing(Method):
         # A category's code can depend on the table's form, and its label does not.
         self._labelled = [at for at, feature in enumerate(features) if feature.levels]
         self._labels = Tables(**{str(at): _label_bits(features[at].levels) for at in self._labelled})
+        self.light = self._called is None
         self.row_bytes = 32 * len(features)
 
     def step(self, batch: Batch) -> dict[str, Any]:

@@ -36,8 +36,8 @@ METRICS = {
     "multiclass": ["accuracy", "balanced_accuracy", "f1_macro", "roc_auc_ovr", "neg_log_loss", "neg_brier_score"],
     "multilabel": ["accuracy"],
 }
-PILOT_CELLS = 1 << 15
-"""Over all outputs. The pilot's predictions are the bins of the ranking metrics."""
+PILOT_CELLS, LEAST_PILOT_ROWS = 1 << 14, 1024
+"""Over all outputs and segments. The pilot's predictions are the bins of the ranking metrics."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,13 +80,17 @@ class _Pilot(Reduction):
         return {name: [batch.to_host(array)] for name, array in arrays.items()}
 
 
-def pilot_of(study: Study) -> Callable[[str, int], PilotRows]:
+def pilot_rows(study: Study, segments: int = 1) -> int:
+    return max(PILOT_CELLS // (study.model.outputs * segments), LEAST_PILOT_ROWS)
+
+
+def pilot_of(study: Study, count: int) -> Callable[[str, int], PilotRows]:
     """As `make_scorer` takes it. One read of a sample serves every metric, and only if one asks."""
 
     @cache
     def rows() -> dict[str, np.ndarray]:
-        few = study.limited(max(PILOT_CELLS // study.model.outputs, 1024))
-        return {name: joined(arrays) for name, arrays in few.run(_Pilot(study.model)).states[0].items()}
+        (state,), _ = study.limited(count).run(_Pilot(study.model))
+        return {name: joined(arrays) for name, arrays in state.items()}
 
     def pilot(purpose: str, histograms: int) -> PilotRows:
         weights = rows()["weights"][0]

@@ -7,6 +7,7 @@ from typing import Any
 from gpuxai.data.segmentation import Segmentation
 from gpuxai.errors import InputError
 from gpuxai.methods.scoring.catalog import check_scorer, names_for
+from gpuxai.methods.study import Study
 from gpuxai.models.model import Task
 from gpuxai.report.origin import Origin
 
@@ -25,6 +26,28 @@ class Request:
     by: Hashable
     """The name of the segments' column, or None if they were given as values."""
     segmentation: Segmentation | None
+
+    def settings(self, study: Study, groups: Mapping[Hashable, list[Hashable]]) -> dict[str, Any]:
+        """As the manifest holds them, with features by name."""
+        features = study.layout.features
+
+        def name_of(feature: Hashable) -> str:
+            return str(features[study.feature_index(feature)].name)
+
+        named = {str(name): list(map(name_of, own)) for name, own in groups.items()}
+        return {
+            "scorers": {name: None if callable(own) else own for name, own in self.scorers.items()},
+            "n_repeats": self.n_repeats,
+            "weighted": bool(study.layout.weights),
+            "special_values": {
+                str(features[at].name): features[at].labels(own).tolist() for at, own in study.special_values.items()
+            },
+            "groups": "auto" if isinstance(self.groups, str) else named,
+            "directions": {
+                name_of(feature): {str(key): way for key, way in own.items()} if isinstance(own, Mapping) else own
+                for feature, own in (self.directions or {}).items()
+            },
+        }
 
 
 def fair_scorer(task: Task) -> str:

@@ -41,6 +41,7 @@ class Together(Method):
     def __init__(self, plans: dict[str, Callable[[], Method]]) -> None:
         self._methods = {name: Attempt(plan) for name, plan in plans.items()}
         self.row_bytes = max((method.row_bytes for method in self._methods.values()), default=0)
+        self.attachments = [own for method in self._methods.values() for own in method.attachments]
 
     def step(self, batch: Batch) -> dict[str, Any]:
         return {name: method.step(batch) for name, method in self._methods.items()}
@@ -75,7 +76,7 @@ def shown_segments(segments: Segments[Any], whole: Performance) -> tuple[Segment
         found = {label: segments[label].found[name] for label in shown if name in segments[label].found}
         items = {label: own for label, own in found.items() if not isinstance(own, LeftOut)}
         if lacking := [label for label in found if label not in items]:
-            left_out[f"segment_{name}" + f" for {listed(lacking)}" * bool(items)] = found[lacking[0]].reason
+            left_out[f"segment_{name}"] = f"for {listed(lacking)}, " * bool(items) + found[lacking[0]].reason
         if not items:
             return None
         first, rows = next(iter(items.values())), sum(own.n_rows for own in items.values())

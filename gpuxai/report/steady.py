@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 from gpuxai.data.table import Chunk, Part, Table
+from gpuxai.execution.executor import Done
 from gpuxai.execution.reduction import Pass, Progress
 from gpuxai.execution.threads import Threads
 from gpuxai.methods.study import Study
@@ -27,5 +27,5 @@ class _SteadyPass(Pass):
 
 
 class _SteadyThreads(Threads):
-    def run(self, work: Pass, table: Table, done: Any) -> Progress:
+    def run(self, work: Pass, table: Table, done: Done) -> Progress:
         return super().run(_SteadyPass(**vars(work), shares=-(-LEAST_BATCHES // len(table.parts))), table, done)

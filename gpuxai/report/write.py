@@ -5,17 +5,15 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from gpuxai.methods.census import Census
 from gpuxai.methods.study import Study
 from gpuxai.outputs import OutputKind, output_path
-from gpuxai.report.evidence import Evidence, gather
+from gpuxai.report.evidence import gather
 from gpuxai.report.findings import Finding
 from gpuxai.report.manifest import manifest_facts, versions
 from gpuxai.report.page import render_page
 from gpuxai.report.request import Request
 from gpuxai.report.rules import with_findings
 from gpuxai.report.sections import Material
-from gpuxai.report.steady import steady
 from gpuxai.report.tables import TABLES, Tables, as_csv, make_tables, table_path
 
 PAGE = "report.html"
@@ -41,11 +39,11 @@ class Review:
 def review(study: Study, request: Request, out: str | os.PathLike[str] | None) -> Review:
     """An unusable `out` is refused before the methods run."""
     if out is None:
-        evidence = _evidence(study, request)
+        evidence = with_findings(gather(study, request))
         return Review(evidence.findings, evidence.unchecked, evidence.left_out, make_tables(evidence))
     with REPORT.staged(out) as folder:
         started = time.perf_counter()
-        evidence = _evidence(study, request)
+        evidence = with_findings(gather(study, request))
         tables = make_tables(evidence)
         files = {table_path(name): as_csv(frame) for name, frame in tables.items()}
         (folder / "tables").mkdir()
@@ -54,9 +52,3 @@ def review(study: Study, request: Request, out: str | os.PathLike[str] | None) -
         (folder / PAGE).write_text(render_page(Material(evidence, tables, versions())), encoding="utf-8")
         REPORT.write_manifest(folder, manifest_facts(evidence, files, time.perf_counter() - started))
     return Review(evidence.findings, evidence.unchecked, evidence.left_out, tables, output_path(out) / PAGE)
-
-
-def _evidence(study: Study, request: Request) -> Evidence:
-    # A census of its own, so that the numbers do not depend on what was asked before.
-    study = steady(study)
-    return with_findings(gather(study, Census(study), request))
