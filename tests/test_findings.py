@@ -189,6 +189,7 @@ def test_what_cannot_be_checked_is_named():
     review = Explainer(lambda X: expit(X["a"]), table(rows=100)).review()
     assert set(review.unchecked) == {"leak", "mdi", "correlated", "monotonicity", "wiggle"}
     assert "no target" in review.unchecked["leak"] and "not checked (leak)" in repr(review)
+    assert "at least 50 rows" in exact(lambda X: X["a"], table(rows=49)).unchecked["leak"]
 
 
 def test_a_constant_model_has_nothing_to_find():

@@ -18,6 +18,7 @@ from gpuxai.report.rules.wording import Unchecked, ends, largest_first, name, nu
 SLIGHT, NOTABLE, MATERIAL, SEVERE = 0.05, 0.1, 0.2, 0.5
 """Moves, in standard deviations of the predictions."""
 JUMP_OF_RANGE, JUMP_OF_NEIGHBOURS, JUMP_POINTS, MOST_ROWS_IN_JUMP = 0.25, 3, 5, 0.1
+MOST_JUMPS = 3
 REVERSAL_OF_RANGE, GAP_OF_RANGE, SEVERE_ROWS = 0.3, 0.1, 0.1
 
 
@@ -61,7 +62,8 @@ def jump(evidence: Evidence) -> Iterator[Finding]:
                 *ends(*average[output, at : at + 2]),
                 *ends(*grid[at : at + 2]),
             )
-            for at in np.flatnonzero(steps[output])
+            for at in np.sort(np.argsort(-np.abs(steps[output]), kind="stable")[:MOST_JUMPS])
+            if steps[output, at]
         ]
         sentence = f"As {name(feature)} grows, {response(evidence, output)} jumps {', and '.join(moves)}."
         step = float(steps[output, np.abs(steps[output]).argmax()])

@@ -17,6 +17,7 @@ ROUNDING, SLIGHT, SLIGHT_OF_EVEN = 1e-9, 0.01, 0.1
 MDI_OF_EVEN, MDI_BOUNDS, NEGLIGIBLE = 0.75, (0.05, 0.1), 0.01
 HIDING, GROUP_SHARE, LEAST_ASSOCIATION = 1.25, 0.05, 0.5
 LEAK_SHARE, LEAK_SHAP_SHARE, LEAK_SKILL, COPIES = 0.9, 0.5, 0.5, 0.7
+LEAST_ROWS = 50
 SCORES = {"r2": "R²", "neg_brier_score": "Brier score", "accuracy": "accuracy"}
 
 
@@ -117,6 +118,8 @@ def _fair(evidence: Evidence) -> PermutationImportance:
     scorer = fair_scorer(evidence.study.model.task)
     if scorer not in evidence.permutations:
         raise Unchecked(evidence.left_out.get("permutation") or evidence.left_out[f"permutation by {scorer}"])
+    if evidence.performance.counted_rows < LEAST_ROWS:
+        raise Unchecked(f"the intervals of permutation importance need at least {LEAST_ROWS} rows")
     return evidence.permutations[scorer]
 
 

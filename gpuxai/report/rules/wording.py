@@ -22,7 +22,7 @@ def largest_first(sized: list[tuple[float, Finding]]) -> Iterator[Finding]:
 
 def name(feature: Hashable) -> str:
     """An array's features have only their positions."""
-    return feature if isinstance(feature, str) else f"feature {feature}"
+    return feature if isinstance(feature, str) else f"Feature {feature}"
 
 
 def series(words: Sequence[str]) -> str:
