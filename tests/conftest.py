@@ -30,6 +30,12 @@ def local_client(workers=2):
         yield client
 
 
+@pytest.fixture
+def no_page(monkeypatch):
+    """For tests of a report's numbers. Its pictures take nearly all the time."""
+    monkeypatch.setattr("gpuxai.report.write.render_page", lambda material: "")
+
+
 @pytest.fixture(scope="session")
 def client():
     with local_client() as client:
