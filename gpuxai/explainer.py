@@ -94,6 +94,7 @@ class Explainer:
         layout, outputs, classes = binding.lay_out(built, class_names)
         special = values_by_feature("special_values", special_values, layout.features)
         special = {feature: np.unique(values) for feature, values in special.items()}
+        executor.share(built.bulk)
         table, device = executor.prepare(binding.inputs.table), built.only_device or device
         ordered = frozenset(at for at, kind in enumerate(binding.inputs.kinds) if kind == ORDERED)
         self._study = Study(built, table, layout, executor, device, seed, outputs, classes, special, progress, ordered)

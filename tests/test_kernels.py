@@ -43,6 +43,19 @@ def test_ranks_and_tallies(device):
     np.testing.assert_allclose(tally(device, bins.sizes, codes, device.columns(weights)), np.concatenate(totals))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_ranks_among_cuts_of_any_spread(device, seed):
+    random, largest = np.random.default_rng(seed), np.finfo(float).max
+    spreads = [random.standard_cauchy(200) ** 3, 1e9 + random.integers(50, size=40) * 1e-6, [5e-324, 1e-320], [1e300]]
+    spreads += [random.normal(size=99) * 10.0 ** random.integers(-300, 300, 99), [-largest, 0, largest, np.inf]]
+    for cuts in map(np.sort, spreads):
+        with np.errstate(over="ignore"):
+            near = [cuts, np.nextafter(cuts, -np.inf), np.nextafter(cuts, np.inf), [-np.inf, -largest, 0, np.inf]]
+        values = np.concatenate(near)[None]
+        codes = device.to_host(Bins([cuts]).encode(device, device.columns(values)))[0, : values.size]
+        np.testing.assert_array_equal(codes, 1 + (cuts <= values.T).sum(axis=1))
+
+
 @pytest.mark.parametrize("rows", [1, 2, 3, 17, 64, 1000, 5003])
 def test_a_shuffle_is_one_permutation_of_all_rows_however_they_are_split(device, rows):
     shuffles = Shuffles([np.ones(rows, int)] * 2, 2, seed=3)

@@ -94,7 +94,7 @@ def test_one_pass_gives_all_that_uses_every_row(monkeypatch):
     assert passes.count(ROWS) == 1
 
 
-def test_small_batches_and_slices_change_no_number(monkeypatch):
+def test_small_batches_change_no_number(monkeypatch):
     explainer = fitted("xgboost multiclass").explainer(sample_weight=WEIGHTS)
     whole = explainer.review(by=SHOPS).tables
     monkeypatch.setattr(CPU, "batch_bytes", 1 << 16)

@@ -10,7 +10,7 @@ from oracles import assert_close
 from sklearn import ensemble, linear_model, tree
 
 from gpuxai import Explainer, InputError
-from gpuxai.kernels import patterns_tables
+from gpuxai.kernels import pattern_counts, patterns_tables
 
 
 def table_tree(function, features):
@@ -61,7 +61,7 @@ def test_the_budgets_change_no_value(counts, tables, monkeypatch, device):
     case = fitted("xgboost regression")
     background = pd.concat([case.X] * 60)
     expected = oracles.shapley_interactions(oracles.interventional_worth(case.raw, case.X, case.X), 6)[..., 0]
-    monkeypatch.setattr(patterns_tables, "COUNT_CELLS", counts)
+    monkeypatch.setattr(pattern_counts, "COUNT_CELLS", counts)
     monkeypatch.setattr(patterns_tables, "TABLE_CELLS", tables)
     assert_close(case.explainer(device=device.name).shap_interaction_values(background).values, expected, 1e-5)
 

@@ -266,7 +266,7 @@ def mock_cudf(emulated_gpu, monkeypatch):
     class Series(pd.Series):
         _constructor = property(lambda self: Series)
 
-        def to_cupy(self, na_value, copy):
+        def to_cupy(self, na_value):
             return emulated_gpu.xp.asarray(pd.Series(self).to_numpy(na_value=na_value))
 
         def to_arrow(self):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -110,11 +111,15 @@ class Layout:
     def batch(self, chunk: Chunk, device: Device) -> Batch:
         rows = len(chunk.source_rows)
 
+        def store(target: Array, numbers: Array) -> Array:
+            target[...] = device.adopt(numbers)
+            return target
+
         def decoded(columns: Sequence[tuple[int, Feature]]) -> Array:
             array = device.empty((len(columns), padded(rows)), np.float64)
             array[:, rows:] = 0
             for cell, (at, feature) in enumerate(columns):
-                array[cell, :rows] = device.adopt(self._decode(chunk, at, feature))
+                self._decode(chunk, at, feature, partial(store, array[cell, :rows]))
             return array
 
         present = device.columns(np.ones((1, rows)))
@@ -133,10 +138,10 @@ class Layout:
             chunk.part.attached,
         )
 
-    def _decode(self, chunk: Chunk, at: int, feature: Feature) -> Array:
+    def _decode(self, chunk: Chunk, at: int, feature: Feature, store: Callable[[Array], Array]) -> Array:
         piece = chunk.part.piece
         try:
-            return decode(chunk.columns[at], feature, chunk.part.dialect(at, len(self.names)))
+            return decode(chunk.columns[at], feature, chunk.part.dialect(at, len(self.names)), store)
         except BadValue as bad:
             row = int(chunk.source_rows[bad.row])
             place = f"row {chunk.part.first_row + row}{piece.place(row)}"

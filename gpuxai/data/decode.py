@@ -1,5 +1,6 @@
 """A column, in any library's form, as the float64 numbers that a Feature describes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -33,12 +34,16 @@ class BadValue(Exception):
         self.shown = "no value" if value is None or value != value else repr(value)
 
 
-def decode(column: RawColumn, feature: Feature, dialect: Dialect) -> Any:
-    """A new array, on the device that the column is on."""
+def _widened(numbers: Any) -> Any:
+    return numbers.astype(np.float64)
+
+
+def decode(column: RawColumn, feature: Feature, dialect: Dialect, store: Callable[[Any], Any] = _widened) -> Any:
+    """`store` copies numbers of any type to where they belong, as float64, and returns that array."""
     if feature.levels is not None and not (dialect.bare_array and feature.arrays_hold_codes and _is_array(column)):
-        values = _levels(column, feature, dialect)
+        values = store(_levels(column, feature, dialect))
     else:
-        values = feature.blanked(_numbers(column, feature, dialect))
+        values = feature.blanked(store(_numbers(column, feature, dialect)))
         if feature.categorical:
             if feature.coded and feature.unseen_is_missing:
                 values[values < 0] = np.nan
@@ -89,12 +94,13 @@ def _refuse(wrong: Any, values: Any, problem: str) -> None:
 
 
 def _numbers(column: RawColumn, feature: Feature, dialect: Dialect) -> Any:
+    """Perhaps the user's own array."""
     if _is_array(column):
         rounded = feature.rounds_integer_arrays and dialect.bare_array and column.dtype.kind in "iu"
-        return (column.astype(np.float32) if rounded else column).astype(np.float64)
+        return column.astype(np.float32) if rounded else column
     if is_gpu_series(column):
         if column.dtype.kind in "biuf":
-            return column.astype("float64").to_cupy(na_value=np.nan, copy=True)
+            return column.astype("float64").to_cupy(na_value=np.nan)
         column = column.to_arrow()  # text and decimals are parsed on the host
     if pa.types.is_dictionary(column.type):
         if feature.coded:
@@ -106,7 +112,8 @@ def _numbers(column: RawColumn, feature: Feature, dialect: Dialect) -> Any:
         column = _parse(column.cast(pa.large_string()), feature, dialect)
     elif pa.types.is_temporal(column.type) or not pa.types.is_primitive(column.type) and column.type != pa.null():
         raise InputError(f"The {feature} has the type {column.type}, but the model takes numbers. Convert it first.")
-    return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False).astype(np.float64)
+    column = column if pa.types.is_floating(column.type) else column.cast(pa.float64(), safe=False)
+    return column.to_numpy(zero_copy_only=False)
 
 
 def _no_labels(feature: Feature) -> str:

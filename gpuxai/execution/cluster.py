@@ -34,8 +34,8 @@ class Cluster(Executor):
     def __init__(self, client: Any) -> None:
         self._client = client
         self._checked: set[str] = set()
-        self._shared: list[Any] = []
-        self._sent: dict[int, Any] = {}
+        self._shared: Sequence[Any] = ()
+        self._sent: Later | None = None
         with _plain_errors():
             self._threads()
             check_scheduler(client)
@@ -78,9 +78,8 @@ class Cluster(Executor):
             [replace(p, piece=own[0], beside=[own[at] for at in beside]) for p, own in zip(parts, held, strict=True)]
         )
 
-    def share(self, value: Any) -> None:
-        if not any(own is value for own in self._shared):
-            self._shared.append(value)
+    def share(self, values: Sequence[Any]) -> None:
+        self._shared, self._sent = values, None
 
     def deal(self, work: Pass, table: Table, shuffles: Shuffles, example: np.ndarray) -> Attachment:
         from gpuxai.execution.dealing import deal
@@ -91,9 +90,9 @@ class Cluster(Executor):
     def _send(self, graph: Graph, work: Pass) -> Later:
         """As tasks, and not scattered, so that they are not lost with a worker."""
         parcel = Parcel(work, self._shared)
-        for at in set(parcel.needs) - self._sent.keys():
-            (self._sent[at],) = self.hold(same, [Parcel(self._shared[at])])
-        return Later(Parcel.open, graph.add("plan", same, parcel), *(self._sent[at] for at in parcel.needs))
+        if parcel.needs_shared and self._sent is None:
+            (self._sent,) = self.hold(same, [Parcel(self._shared)])
+        return Later(Parcel.open, graph.add("plan", same, parcel), self._sent if parcel.needs_shared else None)
 
     def _start(self, graph: Graph, wanted: list[TaskRef]) -> list[Any]:
         with warnings.catch_warnings():

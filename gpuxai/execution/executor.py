@@ -35,8 +35,8 @@ class Executor(ABC):
         """The table in the form that this executor reads best."""
         return table
 
-    def share(self, value: Any) -> None:  # noqa: B027
-        """Says that many passes will hold this large value, so that it need reach each worker only once."""
+    def share(self, values: Sequence[Any]) -> None:  # noqa: B027
+        """Says that many passes will hold these large values, so that they need reach each worker only once."""
 
     def deal(self, work: Pass, table: Table, shuffles: Shuffles, example: np.ndarray) -> Attachment:
         """Gives each row some columns of its donor in each shuffle, shaped (columns, shuffles, rows).

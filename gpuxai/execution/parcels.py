@@ -15,36 +15,33 @@ _opening = threading.RLock()
 
 
 class Parcel:
-    """Leaves out the `known` values, which travel in parcels of their own. `needs` has the places of those it holds."""
+    """Leaves out the `shared` values, which travel together in a parcel of their own."""
 
-    def __init__(self, value: Any, known: Sequence[Any] = ()) -> None:
-        places, needs, stream = {id(own): at for at, own in enumerate(known)}, [], io.BytesIO()
+    def __init__(self, value: Any, shared: Sequence[Any] = ()) -> None:
+        places, needs, stream = {id(own): at for at, own in enumerate(shared)}, set(), io.BytesIO()
 
         class Pickler(cloudpickle.Pickler):
             def persistent_id(self, item: Any) -> int | None:
-                if id(item) not in places:
-                    return None
-                if places[id(item)] not in needs:
-                    needs.append(places[id(item)])
-                return needs.index(places[id(item)])
+                needs.add(place := places.get(id(item)))
+                return place
 
         try:
             Pickler(stream).dump(value)
         except (TypeError, pickle.PicklingError) as error:
             raise InputError(f"The model or the scorer cannot be sent to the workers: {error}.") from None
-        self.needs: list[int] = needs
+        self.needs_shared = bool(needs - {None})
         self._bytes, self._release = stream.getvalue(), own_release()
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_bytes": self._bytes, "_release": self._release}
 
-    def open(self, *needed: "Parcel") -> Any:
+    def open(self, shared: Any = None) -> Any:
         with _opening:
             if not hasattr(self, "_value"):
-                self._value = self._load(needed)
+                self._value = self._load(shared)
             return self._value
 
-    def _load(self, needed: Sequence["Parcel"]) -> Any:
+    def _load(self, shared: Any) -> Any:
         from distributed import get_worker
 
         name = f"The worker {get_worker().address}"
@@ -52,7 +49,7 @@ class Parcel:
 
         class Unpickler(pickle.Unpickler):
             def persistent_load(self, place: int) -> Any:
-                return needed[place].open()
+                return shared.open()[place]
 
         try:
             return Unpickler(io.BytesIO(self._bytes)).load()

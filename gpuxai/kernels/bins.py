@@ -1,6 +1,7 @@
 """Rank values among sorted cuts, and total amounts by rank."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -10,25 +11,36 @@ from gpuxai.kernels.lanes import Column, Lanes, Table, add_each, as_int32, vecto
 MISSING = 0
 
 
+GUIDE = 4
+FIRST_BUCKET, LAST_BUCKET, CANDIDATES, BEFORE = range(GUIDE)
+"""A column's ints: its buckets, the most cuts in one plus 1, and the place before its first cut."""
+BUCKETS_PER_CUT = 4
+
+
 @vectorized
-def count_reached(cuts: Table, start: int, stop: int, value: Lanes) -> Lanes:
-    """How many of the sorted cuts[start:stop] are at most the value."""
-    at = as_int32(start - 1)
-    candidates = stop - start + 1
+def last_reached(cuts: Table, before: Lanes, candidates: int, value: Lanes) -> Lanes:
+    """The last of the `candidates` places from `before` on whose cut is at most the value. `before` itself passes."""
+    at = before
     while candidates > 1:
         half = candidates >> 1
         at = where(cuts[at + half] <= value, at + half, at)
         candidates -= half
-    return at - (start - 1)
+    return at
 
 
 @vectorized
-def rank_values(cuts: Table, starts: Table, columns: int, values: Column, codes: Column) -> None:
+def rank_values(
+    cuts: Table, buckets: Table, guides: Table, scales: Table, columns: int, values: Column, codes: Column
+) -> None:
+    """Evenly spaced buckets narrow each search to a few cuts."""
     for column in range(columns):
         value = values[column]
-        codes[column] = where(
-            value == value, count_reached(cuts, starts[column], starts[column + 1], value) + 1, MISSING
-        )
+        at = column * GUIDE
+        place = (value - scales[2 * column]) * scales[2 * column + 1]
+        last = guides[at + LAST_BUCKET] - guides[at + FIRST_BUCKET]
+        bucket = as_int32(where(place > 0, where(place < last, place, last), 0))
+        reached = last_reached(cuts, buckets[bucket + guides[at + FIRST_BUCKET]], guides[at + CANDIDATES], value)
+        codes[column] = where(value == value, reached + (1 - guides[at + BEFORE]), MISSING)
 
 
 @vectorized
@@ -62,8 +74,31 @@ class Bins:
     def __init__(self, cuts: Sequence[np.ndarray]) -> None:
         self.cuts = list(cuts)
         self.sizes = np.array([len(column) + 2 for column in cuts], np.int64)
-        starts = starts_of(self.sizes - 2).astype(np.int32)
-        self._tables = Tables(cuts=np.concatenate([*cuts, np.empty(0)]), starts=starts)
+
+    @cached_property
+    def _tables(self) -> Tables:
+        """NaN follows each column's cuts, as far as a search can look."""
+        cuts, buckets, guides, scales, before, first = [np.empty(0)], [np.empty(0)], [], [], -1, 0
+        for own in self.cuts:
+            count, ordinary = BUCKETS_PER_CUT * len(own) + 1, own[np.abs(own) < 1e30]
+            low, high = (ordinary[0], ordinary[-1]) if len(ordinary) else (0.0, 0.0)
+            scale = count / max(high - low, 1e-200)
+            with np.errstate(over="ignore"):
+                sizes = np.bincount(((own - low) * scale).clip(0, count - 1).astype(np.int64), minlength=count)
+            cuts += [own, np.full(sizes.max(), np.nan)]
+            buckets.append(before + starts_of(sizes)[:-1])
+            guides.append([first, first + count - 1, sizes.max() + 1, before])
+            scales.append([low, scale])
+            before, first = before + len(own) + int(sizes.max()), first + count
+        return Tables(
+            cuts=np.concatenate(cuts),
+            buckets=np.concatenate(buckets).astype(np.int32),
+            guides=np.array(guides, np.int32),
+            scales=np.array(scales, np.float64),
+        )
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"cuts": self.cuts, "sizes": self.sizes}
 
     @classmethod
     def isolating(cls, values: Sequence[np.ndarray]) -> "Bins":

@@ -18,10 +18,13 @@ from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
 from gpuxai.kernels.compiling import compiled
-from gpuxai.kernels.device import Array, Device, Fixed, Scratch, rows_of
+from gpuxai.kernels.device import Array, Device, Fixed, Scratch, Stages, rows_of
 from gpuxai.kernels.lanes import WIDTH, ColumnType
 
 CACHE_LINE = 64
+STAGED_VECTORS = 16
+STAGE = 0.5
+"""Among a shell's constants, which are ints, it marks the argument that is the stage."""
 
 
 class Cpu(Device):
@@ -32,16 +35,20 @@ class Cpu(Device):
     threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
     def launch(self, kernel: Callable[..., None], *arguments: Array | Scratch | int) -> None:
-        values = tuple(map(self._value, arguments))
+        stages = max([1, *(own for own in arguments if isinstance(own, Stages))])
+        vectors = STAGED_VECTORS if stages > 1 else 1
+        values = tuple(self._value(argument, vectors) for argument in arguments)
         layout = tuple((value.dtype.name, value.ndim) for value in values)
-        fixed = tuple(int(argument) if isinstance(argument, Fixed) else None for argument in arguments)
+        fixed = tuple(
+            int(own) if isinstance(own, Fixed) else STAGE if isinstance(own, Stages) else None for own in arguments
+        )
         with _compiling:
             shell = _shell(kernel, layout, fixed)
-        shell(rows_of(arguments), values)
+        shell(rows_of(arguments), stages, vectors, values)
 
-    def _value(self, argument: Any) -> Any:
+    def _value(self, argument: Any, vectors: int) -> Any:
         if isinstance(argument, Scratch):
-            return self.empty((1, argument.cells, WIDTH), argument.dtype)
+            return self.empty((vectors, argument.cells, WIDTH), argument.dtype)
         return argument if isinstance(argument, np.ndarray) else np.int32(argument)
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -62,21 +69,23 @@ _compiling = threading.Lock()
 
 
 @cache
-def _shell(kernel: Callable[..., None], layout: tuple[tuple[str, int], ...], fixed: tuple[int | None, ...]) -> Any:
-    def shell(rows: int, arguments: Any) -> None:
-        for row in range(0, rows, WIDTH):
-            kernel(*_views(arguments, fixed, row))
+def _shell(kernel: Callable[..., None], layout: tuple[tuple[str, int], ...], fixed: tuple[float | None, ...]) -> Any:
+    def shell(rows: int, stages: int, vectors: int, arguments: Any) -> None:
+        for first in range(0, rows, vectors * WIDTH):
+            for stage in range(stages):
+                for vector in range(min(vectors, (rows - first) // WIDTH)):
+                    kernel(*_views(arguments, fixed, first + vector * WIDTH, vector, stage))
 
     kinds = [
         types.Array(getattr(types, dtype), ndim, "C", readonly=True) if ndim else getattr(types, dtype)
         for dtype, ndim in layout
     ]
-    signature = types.void(types.intp, types.Tuple(kinds))
+    signature = types.void(types.intp, types.intp, types.intp, types.Tuple(kinds))
     return compiled(shell, signature, variant=repr((kernel.__name__, layout, fixed)), _nrt=False)
 
 
 @intrinsic
-def _views(typing: Any, arguments: Any, fixed: Any, row: Any) -> Any:
+def _views(typing: Any, arguments: Any, fixed: Any, row: Any, vector: Any, stage: Any) -> Any:
     """The arguments as a kernel sees them from one vector of rows. Scratch is the three-dimensional arrays."""
 
     def view_type(kind: Any) -> Any:
@@ -84,8 +93,10 @@ def _views(typing: Any, arguments: Any, fixed: Any, row: Any) -> Any:
             return kind
         return types.CPointer(kind.dtype) if kind.ndim == 1 else ColumnType(kind.dtype)
 
-    def view(context: Any, builder: Any, row: Any, kind: Any, value: Any, constant: Any) -> Any:
+    def view(context: Any, builder: Any, place: Any, kind: Any, value: Any, constant: Any) -> Any:
+        row, vector, stage = place
         if not isinstance(kind, types.Array):
+            constant = stage if isinstance(constant.type, ir.DoubleType) else constant
             return builder.trunc(constant, value.type) if isinstance(constant.type, ir.IntType) else value
         array = context.make_array(kind)(context, builder, value)
         if kind.ndim == 1:
@@ -94,13 +105,16 @@ def _views(typing: Any, arguments: Any, fixed: Any, row: Any) -> Any:
         if kind.ndim == 2:
             column.first, column.pitch = builder.gep(array.data, [row]), builder.extract_value(array.shape, 1)
         else:
-            column.first, column.pitch = array.data, context.get_constant(types.intp, WIDTH)
+            pitch = column.pitch = context.get_constant(types.intp, WIDTH)
+            column.first = builder.gep(
+                array.data, [builder.mul(builder.mul(vector, pitch), builder.extract_value(array.shape, 1))]
+            )
         return column._getvalue()
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(arguments, *(cgutils.unpack_tuple(builder, value) for value in values[:2]), strict=True)
         return context.make_tuple(
-            builder, signature.return_type, [view(context, builder, values[2], *p) for p in pairs]
+            builder, signature.return_type, [view(context, builder, values[2:], *p) for p in pairs]
         )
 
-    return types.Tuple([view_type(kind) for kind in arguments])(arguments, fixed, row), emit
+    return types.Tuple([view_type(kind) for kind in arguments])(arguments, fixed, row, vector, stage), emit

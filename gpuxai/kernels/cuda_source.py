@@ -13,7 +13,7 @@ import numpy as np
 from cupyx.jit import _compile, _cuda_types, _interface, _internal_types
 
 from gpuxai.kernels import lanes
-from gpuxai.kernels.device import Fixed, Scratch
+from gpuxai.kernels.device import Fixed, Scratch, Stages
 from gpuxai.kernels.lanes import WIDTH
 
 PRELUDE = """
@@ -39,14 +39,14 @@ extern "C" __global__ void shell(long long rows, {parameters}) {{
   const long long thread = (long long)blockIdx.x * blockDim.x + threadIdx.x;
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
   for (long long row = thread; row < rows; row += (long long)gridDim.x * blockDim.x)
-    {body}({views});
+    for (int stage = 0; stage < {stages}; stage++) {body}({views});
 }}
 """
 
 
 class Parameter(NamedTuple):
     kind: str
-    """"scalar", "table", "column" or "scratch"."""
+    """"scalar", "stages", "table", "column" or "scratch"."""
     dtype: str
     fixed: int | None = None
 
@@ -113,6 +113,8 @@ def _binding(name: str, parameter: Parameter) -> tuple[Any, str, str]:
     scalar = _cuda_types.Scalar(parameter.dtype)
     if parameter.kind == "scalar":
         return scalar, f"{scalar} {name}", name if parameter.fixed is None else str(parameter.fixed)
+    if parameter.kind == "stages":
+        return scalar, f"{scalar} {name}", "stage"
     if parameter.kind == "table":
         return _Pointer("{}*", parameter.dtype), f"{scalar}* {name}", name
     column = _Pointer("Column<{}>", parameter.dtype)
@@ -131,13 +133,16 @@ def cuda_source(kernel: Callable[..., None], parameters: tuple[Parameter, ...]) 
     kinds, declarations, views = zip(*(_binding(f"a{i}", p) for i, p in enumerate(parameters)), strict=True)
     body = _compile.transpile(_device_function(kernel)._func, ["__device__"], "cuda", kinds, _cuda_types.void)
     code = "\n".join(line for line in body.code.splitlines() if not line.startswith("#include"))
-    shell = SHELL.format(parameters=", ".join(declarations), body=body.func_name, views=", ".join(views))
+    stages = next((f"a{i}" for i, p in enumerate(parameters) if p.kind == "stages"), 1)
+    shell = SHELL.format(stages=stages, parameters=", ".join(declarations), body=body.func_name, views=", ".join(views))
     return PRELUDE + code + shell
 
 
 def describe(argument: Any) -> Parameter:
     if isinstance(argument, Scratch):
         return Parameter("scratch", np.dtype(argument.dtype).name)
+    if isinstance(argument, Stages):
+        return Parameter("stages", "int32")
     if getattr(argument, "ndim", 0) == 0:
         return Parameter("scalar", "int32", int(argument) if isinstance(argument, Fixed) else None)
     return Parameter("table" if argument.ndim == 1 else "column", argument.dtype.name)

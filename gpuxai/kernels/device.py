@@ -27,6 +27,13 @@ class Fixed(int):
     """An int that is compiled into the kernel, so that its loops unroll. Each value costs a compilation."""
 
 
+class Stages(int):
+    """The kernel runs this many times for each row, with 0, 1, ... in this place, and keeps its scratch between.
+
+    The CPU takes many rows through one stage before the next, so a stage's tables are fetched once for them all.
+    """
+
+
 def fixed_if(usual: int, value: int) -> int:
     return Fixed(value) if value == usual else value
 

@@ -5,7 +5,7 @@ lowers to whatever the processor has. In `cuda.py` it is one thread of a warp.
 
     Lanes    a number per row: arithmetic, bit operators and comparisons, with lanes or scalars
     Mask     a truth value per row: `&`, `|`, `where` and `any_lane`
-    Column   lanes in memory: `column[i]` reads or writes cell i of every row
+    Column   lanes in memory: `column[i]` reads or writes cell i of every row, and `column[lanes]` reads its own
     Table    numbers shared by all rows: `table[i]` is a scalar and `table[lanes]` a gather
 """
 
@@ -204,13 +204,24 @@ def _each_lane(builder: Any, lanes: Any) -> Iterator[Any]:
     return (builder.load(builder.gep(memory, [INT32(lane)])) for lane in range(WIDTH))
 
 
+def _gathered(builder: Any, table: Any, indices: Any) -> Any:
+    lanes = ir.Constant(ir.VectorType(table.type.pointee, WIDTH), ir.Undefined)
+    for lane, index in enumerate(_each_lane(builder, indices)):
+        lanes = builder.insert_element(lanes, builder.load(builder.gep(table, [index])), INT32(lane))
+    return lanes
+
+
 @lower_builtin(operator.getitem, types.CPointer, LanesType)
 def _gather(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    lanes = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
-    for lane in map(INT32, range(WIDTH)):
-        address = builder.gep(values[0], [builder.extract_element(values[1], lane)])
-        lanes = builder.insert_element(lanes, builder.load(address), lane)
-    return lanes
+    return _gathered(builder, *values)
+
+
+@lower_builtin(operator.getitem, ColumnType, LanesType)
+def _read_own(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    column = cgutils.create_struct_proxy(signature.args[0])(context, builder, value=values[0])
+    pitch = _as_lanes(context, builder, column.pitch, types.intp, LanesType(types.int32))
+    places = builder.add(builder.mul(values[1], pitch), ir.Constant(MASK_BITS, list(map(INT32, range(WIDTH)))))
+    return _gathered(builder, column.first, places)
 
 
 def _fold(builder: Any, lanes: Any, combine: Callable[[Any, Any], Any], size: int) -> Any:
@@ -314,6 +325,24 @@ def add_records(typing: Any, table: Table, starts: Lanes, cells: Table, first: i
         def shuffle(pair: Any, picks: list[int]) -> Any:
             return builder.shuffle_vector(*pair, ir.Constant(ir.VectorType(INT32, RECORD), picks))
 
+        def quarter(address: Any, first: int) -> Any:
+            four = ir.VectorType(values[0].type.pointee, 4).as_pointer()
+            return builder.load(builder.bitcast(builder.gep(address, [INT32(first)]), four), align=4)
+
+        def transposed(addresses: list[Any], first: int) -> list[Any]:
+            """Four terms of eight records. Loads join the halves, so no shuffle has to cross between them."""
+            a, b, c, d = (
+                shuffle((quarter(low, first), quarter(high, first)), list(range(RECORD)))
+                for low, high in zip(addresses[:4], addresses[4:], strict=True)
+            )
+            woven = [
+                [shuffle(pair, [at + skip for at in (0, 8, 1, 9, 4, 12, 5, 13)]) for pair in ((a, b), (c, d))]
+                for skip in (0, 2)
+            ]
+            return [
+                shuffle(pair, [at + skip for at in (0, 1, 8, 9, 4, 5, 12, 13)]) for pair in woven for skip in (0, 2)
+            ]
+
         def target(i: int) -> Any:
             cell = builder.load(builder.gep(builder.gep(values[2], [values[3]]), [INT32(i)]))
             cell = builder.add(cell, context.cast(builder, values[5], offset, types.int32))
@@ -322,16 +351,11 @@ def add_records(typing: Any, table: Table, starts: Lanes, cells: Table, first: i
         pointer = ir.VectorType(values[0].type.pointee, RECORD).as_pointer()
         places, targets = _each_lane(builder, values[1]), [target(i) for i in range(RECORD)]
         for part in range(WIDTH // RECORD):
-            addresses = (builder.gep(values[0], [next(places)]) for _ in range(RECORD))
-            square = [builder.load(builder.bitcast(address, pointer), align=4) for address in addresses]
-            for bit in (1, 2, 4):  # a transpose, as three exchanges of blocks
-                for low in (row for row in range(RECORD) if not row & bit):
-                    pair = square[low], square[low | bit]
-                    square[low] = shuffle(pair, [(at ^ bit) + RECORD if at & bit else at for at in range(RECORD)])
-                    square[low | bit] = shuffle(pair, [at + RECORD if at & bit else at ^ bit for at in range(RECORD)])
-            for whole, amounts in zip(targets, square, strict=True):
-                address = builder.gep(whole, [INT32(part)])
-                builder.store(builder.fadd(builder.load(address, align=4), amounts), address, align=4)
+            addresses = [builder.gep(values[0], [next(places)]) for _ in range(RECORD)]
+            for first in (0, 4):
+                for whole, amounts in zip(targets[first:], transposed(addresses, first), strict=False):
+                    address = builder.gep(whole, [INT32(part)])
+                    builder.store(builder.fadd(builder.load(address, align=4), amounts), address, align=4)
 
     return types.void(table, starts, cells, first, sums, offset), emit
 

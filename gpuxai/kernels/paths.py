@@ -9,6 +9,7 @@ from gpuxai.kernels.device import Tables
 from gpuxai.kernels.tour import AFTER, DOWN, FEATURE, HERE, LEFT, OP, OPERAND, PLAYER, RIGHT, RULE, UP, Tour
 
 MOST_PATH_PLAYERS = 61
+STAGE_BYTES = 64 << 10
 
 
 class Paths:
@@ -25,10 +26,13 @@ class Paths:
         self.place, self.above = tour.places[self.steps].T.astype(np.int64)
         self.lengths = np.maximum(self.above, self.place + 1)
         self.players = np.zeros((len(self.steps), max(longest, 1)), np.int32)
+        self.agreeing = np.ones(self.players.shape)
+        """For each of those players, the share of the cover that agrees with the path above the end."""
         own, at = np.arange(len(self.steps)), self.steps
         while len(own):
             self.players[own, tour.places[at, 0]] = steps[at, PLAYER]
-            own, at = own[tour.parent[at] >= 0], tour.parent[at][tour.parent[at] >= 0] >> 1
+            own, (at, side) = own[tour.parent[at] >= 0], np.divmod(tour.parent[at][tour.parent[at] >= 0], 2)
+            self.agreeing[own, tour.places[at, 0]] *= tour.shares[at, side]
 
     def at_leaf(self, ends: np.ndarray, patterns: np.ndarray, side: int) -> np.ndarray:
         """An end's patterns as those of one of its children."""
@@ -68,28 +72,54 @@ class Units:
         fits[order] = np.cumsum((cells * wanted)[order]) <= budget
         return (wanted & fits & (cells > 0)) | self.merged
 
+    def stages(self, sizes: np.ndarray) -> np.ndarray:
+        """The first unit of each stage, and last their count. A stage's tables, of these bytes, stay in cache."""
+        firsts = np.unique(starts_of(sizes)[:-1] // STAGE_BYTES, return_index=True)[1]
+        return np.concatenate([[0], firsts[1:], [len(sizes)]]).astype(np.int32)
+
+    @property
+    def ancestry(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """As `end_patterns` takes it."""
+        return self._paths.tour.parent, self._paths.tour.places, self._number
+
     def end_patterns(self, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each end in turn, its own pattern for each pattern of its unit. First, where each end's start."""
         paths, units = self._paths, self.of_end[ends]
-        starts, tour = starts_of(self.patterns[units]), paths.tour
-        return starts, _end_patterns(
-            paths.steps[ends], self.roots[units], starts, tour.parent, tour.places, self._number
-        )
+        starts = starts_of(self.patterns[units])
+        return starts, _each_ends_patterns(paths.steps[ends], self.roots[units], starts, *self.ancestry)
+
+
+def largest_units(paths: Paths, most_bits: int, cells_per_pattern: int, budget: int) -> Units:
+    """The largest whose cells, all together, are within a budget."""
+    for bits in range(most_bits, 0, -1):
+        units = Units(paths, bits)
+        if units.patterns[units.merged].sum() * cells_per_pattern <= budget:
+            return units
+    return Units(paths, 0)
 
 
 @compiled
-def _end_patterns(
+def end_patterns(
+    step: int, root: int, parent: np.ndarray, places: np.ndarray, number: np.ndarray, own: np.ndarray
+) -> None:
+    """Fills `own` with an end's pattern for each pattern of its unit."""
+    above = places[root, 1]
+    first = above - number[root]
+    way, place = first + number[step], places[step, 1]
+    for pattern in range(len(own)):
+        own[pattern] = pattern & ((1 << above) - 1) | (pattern >> way & 1) << place
+    while step != root:
+        step, side = parent[step] >> 1, parent[step] & 1
+        way, place = first + number[step], places[step, 0]
+        for pattern in range(len(own)):
+            own[pattern] |= (pattern >> way & 1 ^ side) << place
+
+
+@compiled
+def _each_ends_patterns(
     ends: np.ndarray, roots: np.ndarray, starts: np.ndarray, parent: np.ndarray, places: np.ndarray, number: np.ndarray
 ) -> np.ndarray:
-    found = np.zeros(starts[-1], np.int32)
+    found = np.empty(starts[-1], np.int32)
     for at in range(len(ends)):
-        step, above, own = ends[at], places[roots[at], 1], found[starts[at] : starts[at + 1]]
-        first = above - number[roots[at]]
-        for pattern in range(len(own)):
-            own[pattern] = pattern & ((1 << above) - 1) | (pattern >> (first + number[step]) & 1) << places[step, 1]
-        while step != roots[at]:
-            step, side = parent[step] >> 1, parent[step] & 1
-            way, place = first + number[step], places[step, 0]
-            for pattern in range(len(own)):
-                own[pattern] |= (pattern >> way & 1 ^ side) << place
+        end_patterns(ends[at], roots[at], parent, places, number, found[starts[at] : starts[at + 1]])
     return found

@@ -44,6 +44,13 @@ SPAN = 64
 
 
 @vectorized
+def start_patterns(features: int, given: Column, codes: Column, patterns: Column) -> None:
+    for feature in range(features):
+        codes[feature] = given[feature]
+    patterns[1] = 0
+
+
+@vectorized
 def pattern_at(
     splits: Table,
     bitsets: Table,
@@ -57,11 +64,11 @@ def pattern_at(
     """The row's pattern in a unit. Also sets the patterns of the units below it."""
     slot = slots[unit]
     pattern = patterns[slot]
-    way = bits[unit * BITS + WAY_BIT]
+    bit = (pattern & 0) + bits[unit * BITS + WAY_BIT]
     for at in range(3 * first_splits[unit], 3 * first_splits[unit + 1], 3):
         left = goes_left(codes[splits[at]], splits[at + 1], splits[at + 2], bitsets)
-        pattern = where(left, pattern, pattern | way)
-        way += way
+        pattern = pattern | where(left, 0, bit)
+        bit += bit
     own = bits[unit * BITS + OWN_BIT]
     if own != 0:
         above = patterns[slot]
@@ -80,7 +87,8 @@ def count_patterns(
     slots: Table,
     bits: Table,
     places: Table,
-    units: int,
+    stages: Table,
+    stage: int,
     features: int,
     given: Column,
     weights: Column,
@@ -90,10 +98,9 @@ def count_patterns(
     patterns: Column,
 ) -> None:
     """A unit's place is where its counts start, or -2 - its cell among the patterns that are kept, or -1."""
-    for feature in range(features):
-        codes[feature] = given[feature]
-    patterns[1] = 0
-    for unit in range(units):
+    if stage == 0:
+        start_patterns(features, given, codes, patterns)
+    for unit in range(stages[stage], stages[stage + 1]):
         pattern = pattern_at(splits, bitsets, first_splits, slots, bits, unit, codes, patterns)
         if places[unit] >= 0:
             add_each(counts, as_int32(pattern) + places[unit], weights[0])
@@ -156,6 +163,8 @@ def look_up_patterns(
     amounts: Table,
     factorials: Table,
     pairs: Table,
+    stages: Table,
+    stage: int,
     units: int,
     width: int,
     outputs: int,
@@ -170,12 +179,11 @@ def look_up_patterns(
     sums: Column,
 ) -> None:
     """The result is laid out as the soft tree's. A table has each pattern's and output's terms in whole records."""
-    for cell in range(outputs * cells):
-        sums[cell] = 0
-    for feature in range(features):
-        codes[feature] = given[feature]
-    patterns[1] = 0
-    for unit in range(units):
+    if stage == 0:
+        start_patterns(features, given, codes, patterns)
+        for cell in range(outputs * cells):
+            sums[cell] = 0
+    for unit in range(stages[stage], stages[stage + 1]):
         pattern = pattern_at(splits, bitsets, first_splits, slots, bits, unit, codes, patterns)
         at = unit * LOOK_UP
         first_term = look_ups[at + FIRST_TERM]
@@ -198,4 +206,5 @@ def look_up_patterns(
                         term_bits, term_cells, first_term, terms, listed, amounts, entry, factorials,
                         width, cells, look_ups[at + OUTPUT], at_leaf, weights, sums,
                     )  # fmt: skip
-    separate_main_effects(pairs, outputs, players, cells, sums, result)
+    if stages[stage + 1] == units:
+        separate_main_effects(pairs, outputs, players, cells, sums, result)

@@ -1,99 +1,25 @@
-"""Counts a background's patterns, turns them into tables, and launches the look-ups."""
+"""Turns a background's patterns into tables and lists, and launches the look-ups."""
 
 import math
-from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
-from gpuxai.errors import InputError
 from gpuxai.kernels import patterns as kernels
 from gpuxai.kernels.bins import starts_of
-from gpuxai.kernels.device import Array, Device, Scratch, Tables, fixed_if
+from gpuxai.kernels.butterflies import fill_tables
+from gpuxai.kernels.device import Array, Device, Scratch, Stages, Tables, fixed_if
 from gpuxai.kernels.lanes import RECORD
-from gpuxai.kernels.paths import Paths, Units
+from gpuxai.kernels.paths import Paths, largest_units
+from gpuxai.kernels.pattern_counts import Found
 from gpuxai.kernels.softtree_tables import quadrature
+from gpuxai.kernels.tour import LEFT, OP, RIGHT, UP, Tour
 
-COUNTED_BITS = 10
-COUNT_CELLS, TABLE_CELLS, WORKING_CELLS = 1 << 23, 1 << 27, 1 << 18
-MOST_LISTED = 1 << 26
-
-
-class Found(NamedTuple):
-    """Patterns that occur, sorted by end and then by pattern, with their total weights."""
-
-    ends: np.ndarray
-    patterns: np.ndarray
-    weights: np.ndarray
-
-    @staticmethod
-    def merged(*parts: "Found") -> "Found":
-        ends, patterns, weights = map(np.concatenate, zip(*parts, strict=True))
-        order = np.lexsort((patterns, ends))
-        ends, patterns = ends[order], patterns[order]
-        first = np.flatnonzero(np.diff(ends, prepend=-1) | np.diff(patterns, prepend=-1))
-        if len(first) > MOST_LISTED:
-            raise InputError(
-                f"The background shows over {MOST_LISTED:,} patterns on this model's long paths. Use a smaller one."
-            )
-        return Found(ends[first], patterns[first], np.add.reduceat(weights[order], first))
-
-
-def _units(paths: Paths, most_bits: int, cells_per_pattern: int, budget: int) -> Units:
-    """The largest units whose cells, all together, are within a budget."""
-    for bits in range(most_bits, 0, -1):
-        units = Units(paths, bits)
-        if units.patterns[units.merged].sum() * cells_per_pattern <= budget:
-            return units
-    return Units(paths, 0)
-
-
-class PatternCounter:
-    """Counts are kept for every pattern of the short paths, and for the patterns that occur on the others."""
-
-    def __init__(self, paths: Paths, rows: int) -> None:
-        units = self._units = _units(paths, min(COUNTED_BITS, rows.bit_length() - 4), 1, COUNT_CELLS // 4)
-        counted = units.within(units.patterns <= max(rows, 64), units.patterns, COUNT_CELLS)
-        self._paths, self._starts = paths, starts_of(units.patterns * counted)
-        self._counted, self._kept = np.flatnonzero(counted[units.of_end]), np.flatnonzero(~counted[units.of_end])
-        places = np.where(counted, self._starts[:-1], -1).astype(np.int32)
-        places[units.of_end[self._kept]] = -2 - np.arange(len(self._kept))
-        self._tables = Tables(places=places)
-        self.row_bytes = 16 * len(self._kept)
-
-    def __call__(self, device: Device, codes: Array, weights: Array, rows: int) -> tuple[np.ndarray, Found]:
-        paths, units = self._paths, self._units
-        counts, kept = device.xp.zeros(self._starts[-1]), device.empty((len(self._kept), codes.shape[1]), paths.dtype)
-        arrays = (
-            len(codes),
-            codes,
-            weights,
-            counts,
-            kept,
-            Scratch(len(codes), np.int32),
-            Scratch(paths.tour.slots, paths.dtype),
-        )
-        device.launch(
-            kernels.count_patterns, *units.tables.on(device), *self._tables.on(device), len(units.roots), *arrays
-        )
-        kept, weights = device.to_host(kept)[:, :rows], device.to_host(weights)[0, :rows]
-        order = kept.argsort(axis=1)
-        kept = np.take_along_axis(kept, order, axis=1).astype(np.int64)
-        first = np.flatnonzero(np.diff(kept, axis=1, prepend=-1))
-        found = Found(self._kept[first // rows], kept.ravel()[first], np.add.reduceat(weights[order].ravel(), first))
-        return device.to_host(counts), found
-
-    def shares(self, counts: np.ndarray, found: Found, weight: float) -> Found:
-        """Each end's patterns, with their shares of the background."""
-        ends, (starts, patterns) = self._counted, self._units.end_patterns(self._counted)
-        own_starts, sizes = starts_of(2 << self._paths.above[ends]), np.diff(starts)
-        sources = np.arange(starts[-1]) + np.repeat(self._starts[self._units.of_end[ends]] - starts[:-1], sizes)
-        totals = np.bincount(patterns + np.repeat(own_starts[:-1], sizes), counts[sources])
-        cells = np.flatnonzero(totals)
-        places = np.searchsorted(own_starts, cells, side="right") - 1
-        joined = Found.merged(Found(ends[places], cells - own_starts[places], totals[cells]), found)
-        return joined._replace(weights=joined.weights / weight)
+TABLE_CELLS, MERGED_CELLS = 1 << 27, 1 << 25
+"""Of all tables, and of those of merged units."""
+MOST_TABLED_PLAYERS = 12
+ROWS_PER_CELL = 200
+"""Filling a cell costs what tables save on about this many rows at one split."""
 
 
 class PatternTables:
@@ -101,7 +27,7 @@ class PatternTables:
 
     def __init__(self, paths: Paths, found: Found, wanted: np.ndarray | None) -> None:
         tour, forest = paths.tour, paths.tour.forest
-        self._paths, self._found, self._interacting = paths, found, wanted is not None
+        self._paths, self._found = paths, found
         children = np.stack([forest.left, forest.right], axis=1)[tour.node[paths.steps]]
         self._leaves = forest.value[children] * forest.weight
         term_starts, term_places, term_cells, self.pairs = _terms(paths, wanted)
@@ -109,8 +35,8 @@ class PatternTables:
 
         # A list beats a table when it is short.
         long = np.bincount(found.ends, minlength=len(terms)) * 32 > 2 << paths.above.clip(max=31)
-        record = forest.width * (RECORD**2 if self._interacting else RECORD)
-        units = _units(paths, RECORD if long.sum() > len(long) / 2 else 0, record, TABLE_CELLS // 16)
+        record = forest.width * (4 * RECORD if wanted is not None else RECORD)
+        units = largest_units(paths, RECORD if long.sum() > len(long) / 2 else 0, record, MERGED_CELLS)
         keys, columns = np.unique(units.of_end.repeat(terms) * self.cells + term_cells, return_inverse=True)
         unit_terms = np.searchsorted(keys, np.arange(len(units.roots) + 1) * self.cells)
         lengths = -(-np.diff(unit_terms) // RECORD) * RECORD
@@ -121,13 +47,20 @@ class PatternTables:
         tabled = units.within(np.isin(np.arange(len(sizes)), units.of_end[long]), sizes, TABLE_CELLS)
         table_starts, listed_ends = starts_of(sizes * tabled), ~tabled[units.of_end]
         tables = np.zeros(table_starts[-1], np.float32)
-        for ends, entries in self._entries(np.flatnonzero(~listed_ends)):
-            starts, patterns = units.end_patterns(ends)
-            for at, (end, unit) in enumerate(zip(ends, units.of_end[ends], strict=True)):
-                own = slice(term_starts[end], term_starts[end + 1])
-                table = tables[table_starts[unit] : table_starts[unit + 1]].reshape(-1, forest.width, lengths[unit])
-                amounts = entries[at, *term_places[own].T].take(patterns[starts[at] : starts[at + 1]], axis=1)
-                table.T[columns[own] - unit_terms[unit]] += amounts.swapaxes(1, 2)
+        if len(ends := np.flatnonzero(~listed_ends)):
+            own, bounds = units.of_end[ends], np.searchsorted(found.ends, [ends, ends + 1])
+            path = paths.steps[ends], units.roots[own], paths.place[ends], paths.above[ends]
+            fill_tables(
+                np.column_stack([*path, *bounds, table_starts[own], units.patterns[own], lengths[own]]),
+                self._leaves[ends],
+                np.column_stack([term_starts[ends], term_starts[ends + 1]]),
+                np.column_stack([term_places, columns - unit_terms[units.of_end.repeat(terms)]]),
+                found.patterns,
+                found.weights,
+                _rules(int(paths.lengths[ends].max())),
+                *units.ancestry,
+                tables,
+            )
         list_starts, listed, amounts = self._lists(listed_ends)
 
         outputs = np.repeat(forest.tree_output, np.diff(tour.starts))
@@ -138,6 +71,7 @@ class PatternTables:
         look_ups[units.of_end[listed_ends], kernels.FIRST_TERM :] = lists[listed_ends]
         term_bits = 1 << term_places
         term_bits[term_places[:, 0] == term_places[:, 1], 1] = 0
+        stages = units.stages(4 * sizes * tabled)
         self._tables = (
             units.tables,
             Tables(
@@ -150,11 +84,19 @@ class PatternTables:
                 amounts=amounts.astype(np.float32),
                 factorials=_factorials(),
                 pairs=self.pairs.astype(np.int32),
+                stages=stages,
             ),
         )
         self.base_values = forest.intercept + self._mean(outputs[paths.steps])
         self._scratch = tour.slots, paths.dtype
-        self._sizes = len(sizes), fixed_if(1, forest.width), forest.outputs, tour.player_count, self.cells
+        self._sizes = (
+            Stages(len(stages) - 1),
+            len(sizes),
+            fixed_if(1, forest.width),
+            forest.outputs,
+            tour.player_count,
+            self.cells,
+        )
         del self._paths, self._found, self._leaves
 
     def __call__(self, device: Device, codes: Array) -> Array:
@@ -192,58 +134,16 @@ class PatternTables:
         starts = np.searchsorted(leaves, np.arange(2 * len(chosen) + 1))
         return starts, np.column_stack([patterns, np.bitwise_count(patterns)]), amounts
 
-    def _entries(self, chosen: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Some ends, with each one's terms: (first place, second place, the end's pattern, output)."""
-        paths, found, interacting = self._paths, self._found, self._interacting
-        bounds = np.searchsorted(found.ends, np.arange(len(paths.steps) + 1))
-        shapes = paths.above[chosen] * kernels.SPAN + paths.lengths[chosen]
-        for shape in np.unique(shapes):
-            (above, length), alike = divmod(int(shape), kernels.SPAN), chosen[shapes == shape]
-            size = (2 << above) * length * (length if interacting else 1)
-            for ends in np.array_split(alike, min(len(alike), -(-len(alike) * size // WORKING_CELLS))):
-                own = np.concatenate([np.arange(bounds[end], bounds[end + 1]) for end in ends])
-                among, every = np.searchsorted(ends, found.ends[own]), np.arange(2 << above)
-                entries = np.zeros(1)
-                for side in range(2):
-                    cells = paths.at_leaf(found.ends[own], found.patterns[own], side) * len(ends) + among
-                    counts = np.bincount(cells, found.weights[own], len(ends) << length).reshape(-1, len(ends))
-                    at_leaf = paths.at_leaf(ends[:, None], every, side)
-                    terms = _leaf_terms(counts, length, interacting)[:, :, at_leaf, np.arange(len(ends))[:, None]]
-                    entries = entries + terms[..., None] * self._leaves[ends, side][:, None]
-                yield (
-                    ends,
-                    np.broadcast_to(np.moveaxis(entries, 2, 0), (len(ends), length, length, *np.shape(entries)[3:])),
-                )
 
-
-def _leaf_terms(counts: np.ndarray, length: int, interacting: bool) -> np.ndarray:
-    """From the background's shares (patterns, leaves), a row's terms: (places, places or 1, patterns, leaves).
-
-    A butterfly pass for each player gives the leaf's reach at t. That is linear in each player's own t, so the
-    derivative by one is found from the two patterns that differ in its bit.
-    """
-
-    def halves(array: np.ndarray, place: int) -> np.ndarray:
-        return array.reshape(-1, 2, counts.shape[1] << place).swapaxes(0, 1)
-
-    def derivative(array: np.ndarray, place: int, t: float) -> np.ndarray:
-        result, (agreeing, disagreeing) = np.empty_like(array), halves(array, place)
-        others = disagreeing / (1 - t)
-        halves(result, place)[0], halves(result, place)[1] = (agreeing - others) / t, -others
-        return result
-
-    terms = np.zeros((length, length if interacting else 1, *counts.shape))
-    for t, weight in zip(*quadrature(-(-length // 2)), strict=True):
-        reach = counts * weight
-        for place in range(length):
-            agreeing, disagreeing = halves(reach, place)
-            agreeing[...], disagreeing[...] = agreeing + t * disagreeing, (1 - t) * agreeing
-        for first in range(length):
-            slope = derivative(reach, first, t)
-            terms[first, first if interacting else 0] += slope
-            for second in range(first + 1, length if interacting else 0):
-                terms[first, second] += derivative(slope, second, t)
-    return terms
+def tables_pay(tour: Tour, wanted: np.ndarray | None, rows: int) -> bool:
+    """Whether tables give path-dependent values sooner than the soft tree: with shallow trees and many rows."""
+    if not len(tour.steps) or tour.path_players.max() > MOST_TABLED_PLAYERS:
+        return False
+    splits = tour.steps[:, OP] != UP
+    above = tour.places[splits & ((tour.steps[:, LEFT] == 0) | (tour.steps[:, RIGHT] == 0)), 1].astype(np.int64)
+    patterns = (2 << above) @ (above + 1)
+    cells = tour.forest.width * (patterns if wanted is None else (2 << above) @ ((above + 1) * (above + 2) // 2))
+    return bool(2 * cells <= MERGED_CELLS and rows * splits.sum() >= ROWS_PER_CELL * patterns)
 
 
 def _terms(paths: Paths, wanted: np.ndarray | None) -> tuple[np.ndarray, ...]:
@@ -259,6 +159,13 @@ def _terms(paths: Paths, wanted: np.ndarray | None) -> tuple[np.ndarray, ...]:
     pairs, cells = np.unique((low * players + high)[low != high], return_inverse=True)
     low[low != high] = players + cells
     return starts_of(present.sum(axis=1)), places, low.astype(np.int32), np.column_stack(divmod(pairs, players))
+
+
+def _rules(longest: int) -> np.ndarray:
+    """Shaped (points, 2, points): the quadrature for each count of points."""
+    most = (longest + 1) // 2
+    rules = [np.pad(quadrature(count), [(0, 0), (0, most - count)]) for count in range(1, most + 1)]
+    return np.stack([rules[0], *rules])
 
 
 @cache

@@ -1,38 +1,91 @@
 """Where curves fall and where they rise."""
 
-from gpuxai.kernels.lanes import Column, Table, add_total, any_lane, as_float64, vectorized, where
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpuxai.kernels.bins import starts_of
+from gpuxai.kernels.device import Array, Device, Tables
+from gpuxai.kernels.lanes import Column, Lanes, Table, add_total, any_lane, as_float64, vectorized, where
 
 WAYS = 2
 """Falls, and then rises."""
+TOLERANCE = 1e-6
+"""A move counts if it passes this share of the response. A smaller one may be float32's rounding."""
+
+
+@vectorized
+def total_moves_of(
+    cells: Table,
+    starts: Table,
+    curve: int,
+    origin: int,
+    responses: Column,
+    weight: Lanes,
+    totals: Table,
+    largest: Column,
+) -> None:
+    """The curve runs through the responses at origin + cells[starts[curve] : starts[curve + 1]].
+
+    For each point and way, totals the weights and the weighted sizes of the moves that end there.
+    For each way, keeps each row's largest move.
+    """
+    for way in range(WAYS):
+        most = as_float64(0)
+        for point in range(starts[curve] + 1, starts[curve + 1]):
+            if cells[point] == cells[point - 1]:
+                continue
+            before = responses[origin + cells[point - 1]]
+            move = (responses[origin + cells[point]] - before) * (2 * way - 1)
+            counts = (move > before * TOLERANCE) & (move > before * -TOLERANCE)
+            if any_lane(counts):
+                size = as_float64(where(counts, move, 0))
+                add_total(totals, 2 * (point * WAYS + way), where(counts, weight, 0))
+                add_total(totals, 2 * (point * WAYS + way) + 1, weight * size)
+                most = where(size > most, size, most)
+        largest[curve * WAYS + way] = most
 
 
 @vectorized
 def total_moves(
     cells: Table,
     starts: Table,
-    tolerance: Table,
+    origins: Table,
     curves: int,
-    points: int,
     responses: Column,
     weights: Column,
-    shares: Table,
-    sizes: Table,
+    totals: Table,
     largest: Column,
 ) -> None:
-    """Curve c runs through the responses of cells[starts[c] : starts[c + 1]].
-
-    For each way and point, totals the weights and the weighted sizes of the moves that end there.
-    For each way and curve, keeps each row's largest move.
-    """
     for curve in range(curves):
-        for way in range(WAYS):
-            most = as_float64(0)
-            for point in range(starts[curve] + 1, starts[curve + 1]):
-                before = as_float64(responses[cells[point - 1]])
-                move = (as_float64(responses[cells[point]]) - before) * (2 * way - 1)
-                counts = (move > before * tolerance[0]) & (move > before * -tolerance[0])
-                if any_lane(counts):
-                    add_total(shares, way * points + point, where(counts, weights[0], 0))
-                    add_total(sizes, way * points + point, where(counts, weights[0] * move, 0))
-                    most = where(counts & (move > most), move, most)
-            largest[way * curves + curve] = most
+        total_moves_of(cells, starts, curve, origins[curve], responses, weights[0], totals, largest)
+
+
+class Routes:
+    """A curve for each output of each grid, through some of the grid's cells."""
+
+    def __init__(self, cells: Sequence[np.ndarray], outputs: int) -> None:
+        curves = [own for own in cells for _ in range(outputs)]
+        self.starts = starts_of([len(own) for own in curves]).astype(np.int32)
+        self.tables = Tables(cells=np.concatenate(curves).astype(np.int32), starts=self.starts)
+
+    def room(self, device: Device, pitch: int) -> tuple[Array, Array]:
+        """For a kernel's totals, and each row's largest moves."""
+        curves, points = len(self.starts) - 1, int(self.starts[-1])
+        return device.xp.zeros(2 * WAYS * points), device.empty((curves * WAYS, pitch), np.float64)
+
+    def moves(self, device: Device, responses: Array, origins: np.ndarray, weights: Array) -> dict[str, np.ndarray]:
+        """`responses` is shaped (outputs, cells, rows), and each grid's cells start at its origin."""
+        outputs, cells, pitch = responses.shape
+        origins = device.table((origins[:, None] + cells * np.arange(outputs)).astype(np.int32))
+        room, flat = self.room(device, pitch), responses.reshape(-1, pitch)
+        device.launch(total_moves, *self.tables.on(device), origins, len(origins), flat, weights, *room)
+        return self.summed(device, *room, weights)
+
+    @staticmethod
+    def summed(device: Device, totals: Array, largest: Array, weights: Array) -> dict[str, np.ndarray]:
+        """By way: the `shares` and `sizes` at each point, and each curve's `rows` with a move and `largest` move."""
+        shares, sizes = device.to_host(totals).reshape(-1, WAYS, 2).T
+        by_curve = {"rows": ((largest > 0) * weights).sum(axis=1), "largest": (largest * (weights > 0)).max(axis=1)}
+        by_way = {name: device.to_host(own).reshape(-1, WAYS).T for name, own in by_curve.items()}
+        return {"shares": shares, "sizes": sizes, **by_way}

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from gpuxai.kernels.bins import count_reached, starts_of
+from gpuxai.kernels.bins import last_reached, starts_of
 from gpuxai.kernels.cpu import CPU
 from gpuxai.kernels.device import Array, Device, Fixed, Tables, padded
 from gpuxai.kernels.lanes import Column, Lanes, Table, any_lane, as_int32, as_uint32, vectorized, where
@@ -68,9 +68,10 @@ def draw_donors(
                 low = where(pending, next_low, low)
                 pending = high * side + low >= rows
             rank = high * side + low
-            donors[shuffle] = (
-                count_reached(counts, starts[feature], starts[feature + 1], rank) if drawn == CODES else rank
-            )
+            if drawn == CODES:
+                before = starts[feature] - 1
+                rank = last_reached(counts, as_int32(before), starts[feature + 1] - before, rank) - before
+            donors[shuffle] = rank
 
 
 class Shuffles:

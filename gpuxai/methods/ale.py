@@ -18,7 +18,7 @@ import numpy as np
 from gpuxai.data.batch import Batch
 from gpuxai.errors import InputError
 from gpuxai.kernels.bins import Bins, by_column, starts_of, tally
-from gpuxai.kernels.device import Tables
+from gpuxai.kernels.device import Array, Tables
 from gpuxai.kernels.moments import interval, squared_deviations
 from gpuxai.methods.ale_axes import Axis, Edges
 from gpuxai.methods.ale_pairs import PairEffects
@@ -28,6 +28,7 @@ from gpuxai.methods.curves import Curve, CurvePlan
 from gpuxai.methods.ratios import ratio
 from gpuxai.methods.result import About, Effects
 from gpuxai.methods.study import Method, Study
+from gpuxai.models.asks import AtPoints
 from gpuxai.models.model import Model, Response
 
 if TYPE_CHECKING:
@@ -77,6 +78,7 @@ class Ale(Method):
         for categorical in (False, True):
             if alike := [own for own in self._sets if len(own) == 1 and known[own[0]].categorical == categorical]:
                 self._parts.append(MainEffects(model, kind, alike, [axes(own)[0] for own in alike]))
+        self.asks = [part.ask for part in self._parts if isinstance(part, MainEffects)]
         self.row_bytes = len(used) * (48 + 48 * model.outputs)
 
     def step(self, batch: Batch) -> dict[int, Any]:
@@ -94,17 +96,24 @@ class MainEffects:
     """Of features whose axes have the same number of sides."""
 
     def __init__(self, model: Model, response: Response, sets: Sequence[tuple[int, ...]], axes: list[Axis]) -> None:
-        self._model, self._response, self._sets, self._axes = model, response, sets, axes
+        self._sets, self._axes = sets, axes
         self._bins, self._sides = Bins([axis.cuts for axis in axes]), len(axes[0].slots)
         ends = [model.points(at, axis.ends.swapaxes(0, 1).ravel()) for (at,), axis in zip(sets, axes, strict=True)]
         self._tables = Tables(ends=np.concatenate(ends), starts=starts_of(self._bins.sizes)[:-1])
+        self.ask = AtPoints(model, response, sets, 2 * self._sides, self._points)
+
+    def _codes(self, batch: Batch) -> Array:
+        return batch.shared(self, lambda: self._bins.encode(batch.device, batch.values[np.ravel(self._sets)]))
+
+    def _points(self, batch: Batch) -> Array:
+        """Both ends of each step that a row measures."""
+        (ends, starts), codes, count = self._tables.on(batch.device), self._codes(batch), 2 * self._sides
+        points = ends.reshape(-1, count).take(codes + starts[:, None], axis=0)
+        return batch.device.xp.ascontiguousarray(points.swapaxes(1, 2)).reshape(-1, codes.shape[1])
 
     def step(self, batch: Batch) -> dict[str, np.ndarray]:
-        device, xp, sizes, count = batch.device, batch.device.xp, self._bins.sizes, 2 * self._sides
-        ends, starts = self._tables.on(device)
-        codes = self._bins.encode(device, batch.values[np.ravel(self._sets)])
-        points = ends[((codes + starts[:, None]) * count)[:, None] + xp.arange(count)[:, None]]
-        responses = self._model.responses(batch, self._response, self._sets, points.reshape(-1, codes.shape[1]))
+        device, xp, sizes, codes = batch.device, batch.device.xp, self._bins.sizes, self._codes(batch)
+        responses = self.ask(batch)
         changes = (responses[:, 1:-1:2] - responses[:, 0:-1:2]).reshape(-1, len(codes), self._sides, codes.shape[1])
         changes = xp.ascontiguousarray(changes.transpose(2, 0, 1, 3), dtype=np.float64)
 

@@ -63,9 +63,9 @@ class Attributing(Method):
 
 
 def by_row(batch: Batch, array: Array, picked: np.ndarray | None = None) -> np.ndarray:
-    """A host copy with the axes reversed, so that the rows come first."""
+    """On the host, with the axes reversed so that the rows come first. In memory they stay last."""
     rows = array[..., : batch.rows] if picked is None else array[..., batch.device.adopt(picked)]
-    return batch.device.to_host(batch.device.xp.ascontiguousarray(rows.T))
+    return batch.device.to_host(rows).T
 
 
 def magnitudes(batch: Batch, values: Array) -> np.ndarray:

@@ -23,6 +23,7 @@ from gpuxai.methods.curves import Curve
 from gpuxai.methods.grids import Axes, GridPlan
 from gpuxai.methods.result import About, Effects, tidy
 from gpuxai.methods.study import Method, Study
+from gpuxai.models.asks import Means
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,8 +75,8 @@ class Dependence(Method):
         curves: int | None = None,
         centered: bool = False,
     ) -> None:
-        model = study.model
-        self.unit, self.engine = model.task.unit_of(one_of("response", response, ["auto", "raw"])), model.engine
+        model, kind = study.model, one_of("response", response, ["auto", "raw"])
+        self.unit, self.engine = model.task.unit_of(kind), model.engine
         sets = feature_sets(features, study.feature_names)
         columns = census.distributions(axes.needs({at for members in sets for at in members}))
         self._plans = [GridPlan(study, census, members, axes, columns) for members in sets]
@@ -86,16 +87,16 @@ class Dependence(Method):
             24 * model.outputs * points * (1 + len(self._picked)), "The curves", "Ask for fewer curves or points."
         )
         self.row_bytes = 8 * model.outputs * points * len(self._picked) // study.table.rows
-        self._responses = model.on_grids([plan.grid for plan in self._plans], response)  # type: ignore[arg-type]
-        self.calls = self._responses.calls
+        self._means = Means(model, [plan.grid for plan in self._plans], kind)
+        self.asks, self.calls = [self._means], self._means.responses.calls
 
     def step(self, batch: Batch) -> dict[str, Any]:
         picked = batch.among(self._picked)
         few = batch if len(picked) == batch.rows else batch.take(picked) if len(picked) else None
         return {
-            "moments": self._responses.moments(batch),
+            "moments": self._means(batch),
             "weights": batch.weight_sums(),
-            "curves": [few.to_host(self._responses.each_row(few))] if few else [],
+            "curves": [few.to_host(self._means.responses.each_row(few))] if few else [],
         }
 
     def finish(self, state: dict[str, Any], about: About, study: Study) -> Effects[Any]:

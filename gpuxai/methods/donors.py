@@ -15,6 +15,7 @@ from gpuxai.methods.census import Census
 from gpuxai.methods.groups import Players
 from gpuxai.methods.intervals import BANDS
 from gpuxai.methods.study import Study
+from gpuxai.models.asks import AtPoints
 from gpuxai.models.model import Response
 
 BANDED_MEMBERS = 8
@@ -49,6 +50,7 @@ class Shuffled:
         self._dealt = [at for player in self._banding for at in players.members[player]]
         self._deal(study)
         self.calls: dict[Response, Calls] = {}
+        self.asks: dict[Response, AtPoints] = {}
         self.row_bytes = sum(map(len, players.members)) * repeats * (32 + 8 * study.model.outputs)
 
     def _deal(self, study: Study) -> None:
@@ -61,19 +63,18 @@ class Shuffled:
 
     def within(self, sample: Study) -> "Shuffled":
         """For a sample of the rows, whose dealt players have their donors in the sample."""
-        if sample.table.rows == self._shuffles.rows:
-            return self
         other = copy.copy(self)
-        other._deal(sample)
+        other.asks, other.calls = {}, {}
+        if sample.table.rows < self._shuffles.rows:
+            other._deal(sample)
         return other
 
-    def share_calls(self, purposes: Iterable[str]) -> list[Calls]:
-        """Of a model that is called. For trees, one walk gives all the responses."""
-        if not self._model.bins:
-            count = len(self._members) * self._repeats + 1
-            responses = dict.fromkeys(map(self._model.response_for, purposes))
-            self.calls = {response: Calls(count, partial(self._some, response)) for response in responses}
-        return list(self.calls.values())
+    def expect(self, purposes: Iterable[str]) -> None:
+        """Sets out the asks for these scorers and, for a model that is called, the calls."""
+        for response in map(self._model.response_for, purposes):
+            self.asks[response] = AtPoints(self._model, response, self._members, self._repeats, self._points)
+            if not self._model.bins:
+                self.calls[response] = Calls(len(self._members) * self._repeats + 1, partial(self._some, response))
 
     def own(self, batch: Batch) -> Array:
         """Each row's own code for each player."""
@@ -109,21 +110,20 @@ class Shuffled:
 
         return batch.shared(self, draw)  # type: ignore[no-any-return]
 
+    def _points(self, batch: Batch) -> Array:
+        return self._drawn(batch)[1]
+
     def responses(self, batch: Batch, purpose: str) -> Array:
         """After each shuffle of each player, and last without one."""
-
-        def compute() -> Array:
-            made = self.calls[response].made(batch) if response in self.calls else None
-            if made is None:
-                return self._model.responses(batch, response, self._members, self._drawn(batch)[1])
-            return batch.device.columns(made.reshape(-1, batch.rows)).reshape(*made.shape[:2], -1)
-
         response = self._model.response_for(purpose)
-        return batch.shared((self, response), compute)
+        made = self.calls[response].made(batch) if response in self.calls else None
+        if made is None:
+            return self.asks[response](batch)
+        return batch.device.columns(made.reshape(-1, batch.rows)).reshape(*made.shape[:2], -1)
 
     def _some(self, response: Response, batch: Batch, which: range) -> Array:
         """Some of the responses, with a call for each player that they are of."""
-        points, repeats, found = self._drawn(batch)[1], self._repeats, []
+        points, repeats, found = self._points(batch), self._repeats, []
         firsts = starts_of([len(members) for members in self._members]).tolist()
         points = points.reshape(firsts[-1], repeats, -1)
         for player in range(which.start // repeats, min(-(-which.stop // repeats), len(self._members))):

@@ -31,12 +31,13 @@ class Question:
         conditional: bool = False,
         engine: str = "auto",
         wanted_pairs: np.ndarray | None = None,
+        rows: int | None = None,
     ) -> "Question":
         players = players or players_alone(study)
         backgrounds = [background] if background else []
 
-        def sample(rows: int) -> Rows:
-            backgrounds.append(study.limited(rows))
+        def sample(count: int) -> Rows:
+            backgrounds.append(study.limited(count))
             return Rows(backgrounds[-1])
 
         game = Game(
@@ -44,6 +45,7 @@ class Question:
             players=players.of_feature,
             sample=sample,
             seed=study.seed,
+            rows=rows or study.table.rows,
             background=Rows(background) if background else None,
             wanted_pairs=wanted_pairs,
         )

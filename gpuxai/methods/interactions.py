@@ -186,7 +186,7 @@ class Values(Interacting):
 
     def step(self, batch: Batch) -> dict[str, list[np.ndarray]]:
         state = self.rows(batch)
-        return state | {"values": [_with_zeros(*state["values"]).take(self.places[*self.asked.T], axis=1)]}
+        return state | {"values": [_with_zeros(state["values"][0].T).take(self.places[*self.asked.T], axis=1).T]}
 
     def finish(self, state: dict[str, list[np.ndarray]], about: About, study: Study) -> InteractionValues:
         values, data = stack_rows(state["values"]), stack_rows(state["data"])

@@ -13,21 +13,17 @@ import numpy as np
 from gpuxai.data.batch import Batch
 from gpuxai.errors import InputError
 from gpuxai.execution.reduction import total_weight
-from gpuxai.kernels.bins import starts_of
-from gpuxai.kernels.device import Tables
-from gpuxai.kernels.reversals import WAYS, total_moves
 from gpuxai.methods.arguments import feature_sets, one_of
 from gpuxai.methods.census import Census
 from gpuxai.methods.grids import Axes, GridPlan
 from gpuxai.methods.ratios import ratio
 from gpuxai.methods.result import About, Effects, Result, index_of, renamed, tidy
 from gpuxai.methods.study import Method, Study
+from gpuxai.models.asks import Moves
 
 if TYPE_CHECKING:
     import pandas as pd
 
-TOLERANCE = 1e-6
-"""A move counts if it passes this share of the response. A smaller one may be float32's rounding."""
 DIRECTIONS = {"increasing": 1, "decreasing": -1, 1: 1, -1: -1}
 
 
@@ -83,34 +79,15 @@ class Monotone(Method):
         columns = census.distributions(axes.needs({at for (at,) in sets}))
         self._plans = [GridPlan(study, census, members, axes, columns) for members in sets]
         self._stated = [stated.get(at, np.zeros(model.outputs, int)) for (at,) in sets]
-        self._responses = model.on_grids([plan.grid for plan in self._plans], kind)
-        self.calls = self._responses.calls
-        origins = starts_of([plan.grid.cells for plan in self._plans])
-        curves = [
-            k * origins[-1] + origin + plan.cells
-            for plan, origin in zip(self._plans, origins, strict=False)
-            for k in range(model.outputs)
-        ]
-        self._starts = starts_of([len(cells) for cells in curves]).astype(np.int32)
-        self._tables = Tables(
-            cells=np.concatenate(curves).astype(np.int32), starts=self._starts, tolerance=np.array([TOLERANCE])
-        )
-        self.row_bytes = 8 * model.outputs * (int(origins[-1]) + 4 * len(sets))
+        self._moves = Moves(model, [plan.grid for plan in self._plans], kind, [plan.cells for plan in self._plans])
+        self.asks, self.calls = [self._moves], self._moves.responses.calls
+
+    @property
+    def row_bytes(self) -> int:  # type: ignore[override]
+        return self._moves.row_bytes
 
     def step(self, batch: Batch) -> dict[str, Any]:
-        device, curves, points = batch.device, len(self._starts) - 1, int(self._starts[-1])
-        responses = self._responses.each_row(batch).reshape(-1, batch.values.shape[1])
-        shares, sizes = device.xp.zeros(WAYS * points), device.xp.zeros(WAYS * points)
-        largest = device.empty((WAYS * curves, responses.shape[1]), np.float64)
-        device.launch(
-            total_moves, *self._tables.on(device), curves, points, responses, batch.weights, shares, sizes, largest
-        )
-        totals = {"shares": shares, "sizes": sizes, "rows": ((largest > 0) * batch.weights).sum(axis=1)}
-        totals["largest"] = (largest * (batch.weights > 0)).max(axis=1)
-        return {
-            "weight": float(batch.weights.sum()),
-            **{name: device.to_host(own).reshape(WAYS, -1) for name, own in totals.items()},
-        }
+        return {"weight": float(batch.weights.sum()), **self._moves(batch)}
 
     def merge(self, first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
         return super().merge(first, second) | {"largest": np.maximum(first["largest"], second["largest"])}
@@ -119,7 +96,7 @@ class Monotone(Method):
         weight, outputs, items = total_weight(state["weight"]), np.arange(study.model.outputs), {}
         for at, (plan, stated) in enumerate(zip(self._plans, self._stated, strict=True)):
             curves = at * len(outputs) + outputs
-            points = self._starts[curves, None] + np.arange(1, plan.shape[0])
+            points = self._moves.routes.starts[curves, None] + np.arange(1, plan.shape[0])
             falls, rises = state["sizes"][:, points].sum(axis=2)
             direction = np.where(stated != 0, stated, np.where(rises >= falls, 1, -1))
             way, feature = (direction < 0).astype(int), study.layout.features[plan.grid.features[0]]

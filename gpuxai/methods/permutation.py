@@ -121,7 +121,8 @@ class Permutation(Scoring):
 
         self.scorers = {name: make_scorer(own, study.model, census, pilot) for name, own in self.asked.items()}
         self.attachments = self._shuffled.attachments
-        self.calls = self._shuffled.share_calls(scorer.purpose for scorer in self.scorers.values())
+        self._shuffled.expect(scorer.purpose for scorer in self.scorers.values())
+        self.asks, self.calls = list(self._shuffled.asks.values()), list(self._shuffled.calls.values())
 
     def step(self, batch: Batch) -> dict[str, Any]:
         shuffled, states = self._shuffled, {}
@@ -139,6 +140,7 @@ class Permutation(Scoring):
 class Pilot(Reduction):
     def __init__(self, shuffled: Shuffled, purpose: str) -> None:
         self.shuffled, self.purpose = shuffled, purpose
+        shuffled.expect([purpose])
         self.row_bytes, self.attachments = shuffled.row_bytes, shuffled.attachments
 
     def step(self, batch: Batch) -> dict[str, list[np.ndarray]]:

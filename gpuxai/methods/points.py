@@ -54,8 +54,11 @@ def plotted_count(most: int, cells_per_row: int) -> int:
 
 
 def stack_rows(pieces: list[np.ndarray]) -> np.ndarray:
-    """Join batches' arrays along their first axis, letting go of each, so that the rows are never held twice."""
-    whole = np.empty((sum(map(len, pieces)), *pieces[0].shape[1:]), pieces[0].dtype)
+    """Join batches' arrays along their first axis, letting go of each, so that the rows are never held twice.
+
+    The result is in Fortran order, as batches are, since a transpose would cost more than some models' values do.
+    """
+    whole = np.empty((sum(map(len, pieces)), *pieces[0].shape[1:]), pieces[0].dtype, "F")
     waiting, starts = dict(enumerate(pieces)), starts_of([len(piece) for piece in pieces])
     pieces.clear()
     Threads().map(lambda at: np.copyto(whole[starts[at] : starts[at + 1]], waiting.pop(at)), list(waiting))

@@ -179,7 +179,7 @@ class Partners(Attributing):
         count, gains = len(players.names), np.bincount(players.of_feature, study.model.impurity())
         leading = np.argsort(-gains, kind="stable")[: max(PARTNER_CELLS // (count * study.model.outputs), 4)]
         wanted = np.isin(np.arange(count), leading)
-        super().__init__(study, Question.of(study, players, wanted_pairs=wanted | wanted[:, None]))
+        super().__init__(study, Question.of(study, players, wanted_pairs=wanted | wanted[:, None], rows=PARTNER_ROWS))
         self._picked = study.sample(plotted_count(PARTNER_ROWS, self.cells))
 
     def step(self, batch: Batch) -> Any:

@@ -14,12 +14,14 @@ from gpuxai.execution.executor import Executor
 from gpuxai.execution.progress import progress_bar
 from gpuxai.execution.reduction import Pass, Progress, Reduction
 from gpuxai.methods.result import About, index_of
+from gpuxai.models.asks import Ask
 from gpuxai.models.model import Model
 
 
 class Method(Reduction):
     unit: str
     engine: str
+    asks: Sequence[Ask] = ()
 
     @abstractmethod
     def finish(self, state: Any, about: About, study: "Study") -> Any:
@@ -40,9 +42,6 @@ class Study:
     progress: bool | None
     ordered: frozenset[int] = frozenset()
     """The categorical features whose levels have an order."""
-
-    def __post_init__(self) -> None:
-        self.executor.share(self.model)
 
     @property
     def feature_names(self) -> list[Hashable]:
@@ -90,6 +89,7 @@ class Study:
 
     def explain(self, methods: Sequence[Method]) -> list[Any]:
         """The methods' results, from one read."""
+        self.model.join([ask for method in methods for ask in method.asks])
         states, devices = self.run(*methods)
         return [self.finished(method, state, devices) for method, state in zip(methods, states, strict=True)]
 

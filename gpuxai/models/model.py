@@ -14,6 +14,7 @@ from gpuxai.execution.reduction import Calls, Reduction
 from gpuxai.kernels.bins import Bins
 from gpuxai.kernels.device import Array
 from gpuxai.kernels.events import Grid
+from gpuxai.models.asks import Ask
 
 Response = Literal["auto", "raw", "decision"]
 
@@ -69,6 +70,8 @@ class Game:
     sample: Callable[[int], Background]
     """Some rows of X, for a model that needs a background and is given none."""
     seed: int
+    rows: int
+    """About how many will be explained."""
     background: Background | None = None
     wanted_pairs: np.ndarray | None = None
     """A mask, players by players, of the interactions to find."""
@@ -133,6 +136,11 @@ class Model(ABC):
         """A SHA-256 of all that decides the model's answers, whatever file it came from. None if it is only called."""
         return None
 
+    @property
+    def bulk(self) -> Sequence[Any]:
+        """Itself, and the large parts of it that its answers refer to."""
+        return (self,)
+
     def points(self, feature: int, values: np.ndarray) -> np.ndarray:
         """Values of a feature, in the form that `responses` and `on_grids` take."""
         values = self.features[feature].blanked(values.astype(np.float64))
@@ -141,6 +149,9 @@ class Model(ABC):
     def offsets(self, batch: Batch) -> Array:
         """What each row's offset adds to the raw outputs: (outputs, padded rows), or no cells without offsets."""
         return batch.offsets
+
+    def join(self, asks: Sequence[Ask]) -> None:  # noqa: B027
+        """Hears all that a pass will ask, and may arrange to answer some of it together."""
 
     def running(self) -> AbstractContextManager[Any]:
         """Held by the client for the length of a pass."""

@@ -18,10 +18,13 @@ from gpuxai.kernels.events import Grid
 from gpuxai.kernels.forest import Forest
 from gpuxai.kernels.links import IDENTITY, Link
 from gpuxai.kernels.paths import Paths
-from gpuxai.kernels.patterns_tables import Found, PatternCounter, PatternTables
+from gpuxai.kernels.pattern_counts import Found, PatternCounter, patterns_of_covers
+from gpuxai.kernels.patterns_tables import PatternTables, tables_pay
 from gpuxai.kernels.softtree_tables import SoftTree
 from gpuxai.kernels.sweep_tables import GridSweep, Rows, Sweep
 from gpuxai.kernels.tour import FEATURE, OP, OPERAND, RULE, Tour
+from gpuxai.models.asks import Ask
+from gpuxai.models.joining import join
 from gpuxai.models.model import Attribution, Game, GridResponses, Model, Response, Task
 
 
@@ -78,6 +81,10 @@ class TreeModel(Model):
             digest.update(repr(array.shape).encode() + array.tobytes())
         return digest.hexdigest()
 
+    @property
+    def bulk(self) -> Sequence[Any]:
+        return self, self._sweeps[()], self._tour, self._tour.forest, self.bins
+
     def offsets(self, batch: Batch) -> Array:
         if not len(batch.offsets):
             return batch.offsets
@@ -101,6 +108,10 @@ class TreeModel(Model):
     def on_grids(self, grids: Sequence[Grid], response: Response) -> GridResponses:
         return _SweptGrids(self, GridSweep(self._sweeps[()], grids, self._links[response]))
 
+    def join(self, asks: Sequence[Ask]) -> None:
+        for response, link in self._links.items():
+            join(self._sweeps[()], link, self.rows, [ask for ask in asks if ask.response == response])
+
     def attribution(self, game: Game) -> Attribution:
         if game.engine == "xgboost":
             if self._xgboost_shap is None:
@@ -109,9 +120,11 @@ class TreeModel(Model):
                 raise InputError('engine="xgboost" takes no background and no groups. Use "auto".')
             return self._xgboost_shap(game.wanted_pairs)
         tour = Tour(self._tour.forest, game.players) if game.grouped else self._tour
-        if not game.background:
+        if not game.background and not tables_pay(tour, game.wanted_pairs, game.rows):
             return _TreeValues(self, SoftTree(tour, game.wanted_pairs), None)
         paths = Paths(tour)
+        if not game.background:
+            return _TreeValues(self, PatternTables(paths, patterns_of_covers(paths), game.wanted_pairs), None)
         counter = PatternCounter(paths, game.background.rows)
         counts, found, weight = game.background.reduce(_CountPatterns(self.bins, counter))
         tables = PatternTables(

@@ -44,8 +44,12 @@ class Attempt(Method):
     def __init__(self, plan: Callable[[], Method]) -> None:
         self._method: Method | InputError = _tried(plan)
         if isinstance(method := self._method, Method):
-            self.unit, self.engine, self.row_bytes = method.unit, method.engine, method.row_bytes
-            self.attachments, self.calls = method.attachments, method.calls
+            self.unit, self.engine = method.unit, method.engine
+            self.attachments, self.calls, self.asks = method.attachments, method.calls, method.asks
+
+    @property
+    def row_bytes(self) -> int:  # type: ignore[override]
+        return self._method.row_bytes if isinstance(self._method, Method) else 0
 
     def step(self, batch: Batch) -> Any:
         return self._method if isinstance(self._method, InputError) else _tried(self._method.step, batch)

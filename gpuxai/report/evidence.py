@@ -34,8 +34,6 @@ from gpuxai.report.hashes import Hashes, Hashing
 from gpuxai.report.performance import Performance, Scores, pilot_of, pilot_rows
 from gpuxai.report.request import Request
 from gpuxai.report.segments import LEAST_ROWS, SegmentEvidence, Together, shown_segments
-from gpuxai.report.slices import InSlices
-from gpuxai.report.steady import steady
 
 GRID_RESOLUTION, PAIR_RESOLUTION, PERCENTILES, ALE_BINS = 100, 20, (0.05, 0.95), 40
 INTERACTION_ROWS, PAIR_ROWS, PREDICT_SHAP_ROWS, H_ROWS = 50_000, 20_000, 2000, 300
@@ -102,7 +100,7 @@ class Evidence:
 def gather(study: Study, request: Request) -> Evidence:
     started = time.perf_counter()
     # With samples and a census of its own, its numbers do not depend on what the Explainer was asked before.
-    study = steady(replace(study, table=Table(study.table.parts)))
+    study = replace(study, table=Table(study.table.parts))
     plan = _Plan(study, Census(study), request)
     planned = time.perf_counter()
     results = dict(zip(plan.methods, study.explain(list(plan.methods.values())), strict=True))
@@ -176,7 +174,7 @@ class _Plan:
         self._segment_pilot, self._question = pilot_of(study, self._pilot_rows), Question.of(study)
 
         def monotone() -> Method:
-            return InSlices(Monotone(study, census, None, directions, ranks, "auto"))
+            return Monotone(study, census, None, directions, ranks, "auto")
 
         self.methods: dict[str, Method] = {
             "hashes": Hashing(study, request.origin.model_sha256),

@@ -19,6 +19,7 @@ from gpuxai.methods.result import About
 from gpuxai.methods.scoring.catalog import make_scorer, names_for
 from gpuxai.methods.scoring.scorer import PilotRows, Scorer
 from gpuxai.methods.study import Method, Study
+from gpuxai.models.asks import AtPoints
 from gpuxai.models.model import Model
 from gpuxai.report.attempts import reason_of
 
@@ -64,10 +65,8 @@ class Performance:
         return pd.DataFrame({"metric": list(self.metrics), "value": list(self.metrics.values())})
 
 
-def _responses(model: Model, batch: Batch, purpose: str) -> Array:
-    """Shaped (outputs, 1, rows), as scorers take them."""
-    response = model.response_for(purpose)
-    return batch.shared((model, response), lambda: model.predict(batch, response)[:, None])
+def _no_points(batch: Batch) -> Array:
+    return batch.device.empty((0, batch.values.shape[1]), np.int32)
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,8 @@ class _Pilot(Reduction):
     model: Model
 
     def step(self, batch: Batch) -> dict[str, list[np.ndarray]]:
-        arrays = {purpose: _responses(self.model, batch, purpose) for purpose in ("decision", "ranking")}
+        predict = cache(lambda response: self.model.predict(batch, response)[:, None])
+        arrays = {purpose: predict(self.model.response_for(purpose)) for purpose in ("decision", "ranking")}
         arrays |= {"target": batch.target, "weights": batch.weights}
         return {name: [batch.to_host(array)] for name, array in arrays.items()}
 
@@ -113,10 +113,17 @@ class Scores(Method):
             except InputError as error:
                 self._undefined[name] = reason_of(error)
         self.row_bytes = 64 * model.outputs
+        purposes = "value", *(scorer.purpose for scorer in self._scorers.values())
+        responses = map(model.response_for, purposes)
+        self._predictions = {response: AtPoints(model, response, [], 0, _no_points) for response in responses}
+        self.asks = list(self._predictions.values())
+
+    def _responses(self, batch: Batch, purpose: str) -> Array:
+        return self._predictions[self._model.response_for(purpose)](batch)
 
     def step(self, batch: Batch) -> dict[str, Any]:
         device, weights = batch.device, batch.weights[0]
-        predictions = _responses(self._model, batch, "value")[:, 0].astype(np.float64)
+        predictions = self._responses(batch, "value")[:, 0].astype(np.float64)
         weight = float(weights.sum())
         mean = (predictions * weights).sum(axis=1) / (weight or 1)
         state = {
@@ -126,7 +133,7 @@ class Scores(Method):
             "deviations": device.to_host(((predictions - mean[:, None]) ** 2 * weights).sum(axis=1)),
             "outcomes": device.to_host((batch.target * weights).sum(axis=1)),
             "scores": {
-                name: scorer.step(batch, _responses(self._model, batch, scorer.purpose))[0]
+                name: scorer.step(batch, self._responses(batch, scorer.purpose))[0]
                 for name, scorer in self._scorers.items()
             },
         }
