@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from matplotlib.collections import FillBetweenPolyCollection
+from matplotlib.collections import FillBetweenPolyCollection, PathCollection
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from sklearn.tree import DecisionTreeRegressor
@@ -50,7 +50,7 @@ def ticks(axis):
 
 
 def dots(ax):
-    return np.concatenate([np.asarray(collection.get_offsets()) for collection in ax.collections])
+    return np.concatenate([np.asarray(own.get_offsets()) for own in ax.collections if isinstance(own, PathCollection)])
 
 
 def marked(ax, marker):
@@ -148,8 +148,8 @@ def test_interaction_matrix_keeps_the_main_effects_off_its_colour_scale(credit, 
     result.plot(ax=ax)
     order = [FEATURES.index(name) for name in ticks(ax.yaxis)]
     expected = result.mean_abs.sum(axis=2)[np.ix_(order, order)] * (1 - np.eye(len(order)))
-    np.testing.assert_allclose(ax.images[0].get_array().filled(0), expected)
-    assert ax.images[0].get_clim() == (0, expected.max())
+    np.testing.assert_allclose(ax.collections[0].get_array().filled(0), expected)
+    assert ax.collections[0].get_clim() == (0, expected.max())
 
 
 def test_interaction_grid_has_each_cell_in_its_place(credit):
@@ -216,9 +216,8 @@ def test_ale_stops_before_an_outlier_and_has_a_rug(ax):
     result = explain(pd.DataFrame({"rate": x}), x > 12).ale()["rate"]
     result.plot(ax=ax)
     np.testing.assert_array_equal(marked(ax, "")[0].get_ydata(), result.effect[0, :-1])
-    np.testing.assert_array_equal(
-        marked(ax, "|")[0].get_xdata(), result.rug[0][result.rug[0] <= result.grid_values[0][-2]]
-    )
+    rug = spans(ax.collections[-1], 0)[:, 0]
+    np.testing.assert_array_equal(rug, result.rug[0][result.rug[0] <= result.grid_values[0][-2]])
     assert ax.get_xlim()[1] < 35 and len(marked(ax, ">")) == 1 and "clipped: values reach 5789" in texts(ax)
 
 
@@ -245,7 +244,7 @@ def test_the_map_of_ale_hatches_the_cells_without_rows(ax, pair):
     x = np.arange(90.0)
     X = pd.DataFrame({"x": x, "kind": pd.Categorical.from_codes((x // 30).astype(int), list("abc"), ordered=True)})
     explain(X, x % 20 < 10).ale([pair], edges={"x": [0, 29, 59, 89]})[pair].plot(ax=ax)
-    boxes = {tuple(path.get_extents().extents) for path in ax.collections[1].get_paths()}
+    boxes = {tuple(path.get_extents().extents) for path in ax.collections[-1].get_paths()}
     assert boxes == {(0, 1, 29, 2), (59, 0, 89, 1)} and "hatched: no rows" in texts(ax)
 
 
@@ -275,8 +274,8 @@ def test_monotonicity_shows_where_rows_break_the_direction(ax):
     X = np.indices((4, 4)).reshape(2, -1).T.astype(float)
     dipping = X[:, 0] - 1.5 * (X[:, 0] >= 2) * (X[:, 1] == 0)
     gpuxai.Explainer(DecisionTreeRegressor().fit(X, dipping), X).monotonicity([0], {0: "increasing"}).plot(ax=ax)
-    shares, edges, _ = ax.patches[0].get_data()
-    assert shares.tolist() == [0, 25, 0] and edges.tolist() == [0, 1, 2, 3]
+    outline = ax.collections[0].get_paths()[0].vertices
+    assert {tuple(corner) for corner in outline} == {(0, 0), (1, 0), (1, 25), (2, 25), (2, 0), (3, 0)}
     assert "increasing as stated:\n25% of rows break it, by up to 0.5" in texts(ax)
 
 
@@ -285,7 +284,7 @@ def test_monotonicity_has_stairs_for_each_class_and_names_ordered_levels(ax):
     X = pd.DataFrame({"grade": pd.Categorical.from_codes(grade, ["low", "mid", "high"], ordered=True)})
     result = explain(X, grade).monotonicity()["grade"]
     result.plot(ax=ax)
-    np.testing.assert_allclose([stairs.get_data().values for stairs in ax.patches], 100 * result.step_share)
+    np.testing.assert_allclose([stairs.get_ydata()[::2] for stairs in ax.lines], 100 * result.step_share)
     assert ticks(ax.xaxis) == ["low", "mid", "high"] and key(ax) == result.output_names and result.share[1] == 1
 
 

@@ -50,9 +50,9 @@ class LocalEffects(Curve):
 
     def plot(self, *, ax: Any = None, output: Hashable | None = None) -> Any:
         """One feature: a line for every output, or for `output`, over a rug. Two: a map of `output`."""
-        from gpuxai.plots.effects import local_effects
+        from gpuxai.plots import axes, effects
 
-        return local_effects(self, ax, output)
+        return axes.draw(effects.effect(self, output), ax)
 
 
 class Ale(Method):

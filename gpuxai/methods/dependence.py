@@ -37,9 +37,9 @@ class PartialDependence(Curve):
 
     def plot(self, *, ax: Any = None, output: Hashable | None = None) -> Any:
         """One feature: a line for every output, or for `output`. Two: a map of `output`, by default the last."""
-        from gpuxai.plots.effects import dependence
+        from gpuxai.plots import axes, effects
 
-        return dependence(self, ax, output)
+        return axes.draw(effects.effect(self, output), ax)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -57,9 +57,9 @@ class IndividualCurves(PartialDependence):
 
     def plot(self, *, ax: Any = None, output: Hashable | None = None, max_curves: int = 200) -> Any:
         """The curves of one output, by default the last, under their average."""
-        from gpuxai.plots.effects import individual_curves
+        from gpuxai.plots import axes, effects
 
-        return individual_curves(self, ax, output, max_curves)
+        return axes.draw(effects.individual_curves(self, output, max_curves), ax)
 
 
 class Dependence(Method):

@@ -51,9 +51,9 @@ class HStatistic(Result):
 
     def plot(self, *, ax: Any = None, max_features: int = 15) -> Any:
         """`ax` is two axes, for the pairwise and the overall values."""
-        from gpuxai.plots.interactions import h_bars
+        from gpuxai.plots import axes, interactions
 
-        return h_bars(self, ax, max_features)
+        return axes.draw_all(interactions.h_bars(self, max_features), ax)
 
 
 class Exchanges(Reduction):

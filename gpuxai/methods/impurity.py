@@ -21,9 +21,9 @@ class ImpurityImportance(Result):
         return tidy({"feature": self.feature_names}, importance=self.importances)
 
     def plot(self, *, ax: Any = None, max_features: int = 20) -> Any:
-        from gpuxai.plots.importance import impurity_bars
+        from gpuxai.plots import axes, importance
 
-        return impurity_bars(self, ax, max_features)
+        return axes.draw(importance.impurity_bars(self, max_features), ax)
 
 
 def impurity_importance(study: Study) -> ImpurityImportance:

@@ -53,21 +53,21 @@ class InteractionRows(WithRows):
 
     def plot(self, *, ax: Any = None, output: Hashable | None = None, max_features: int = 12) -> Any:
         """The matrix of mean |value|, for one output or summed over all."""
-        from gpuxai.plots.interactions import matrix
+        from gpuxai.plots import axes, interactions
 
-        return matrix(self, ax, output, max_features)
+        return axes.draw(interactions.matrix(self, output, max_features), ax)
 
     def plot_grid(self, *, ax: Any = None, output: Hashable | None = None, max_features: int = 5) -> Any:
         """A grid of beeswarms with the main effects on its diagonal, for one output, by default the last."""
-        from gpuxai.plots.interactions import grid
+        from gpuxai.plots import axes, interactions
 
-        return grid(self, ax, output, max_features)
+        return axes.draw_all(interactions.grid(self, output, max_features), ax, columns=max_features)
 
     def plot_pair(self, first: Hashable, second: Hashable, *, ax: Any = None, output: Hashable | None = None) -> Any:
         """One cell against the first feature's values, coloured by the second's."""
-        from gpuxai.plots.interactions import pair
+        from gpuxai.plots import axes, interactions
 
-        return pair(self, first, second, ax, output)
+        return axes.draw(interactions.pair(self, first, second, output), ax)
 
     def _place(self, first: Hashable, second: Hashable) -> int:
         """A pair's place among `pairs`."""

@@ -58,9 +58,9 @@ class Monotonicity(Result):
 
     def plot(self, *, ax: Any = None, output: Hashable | None = None) -> Any:
         """The share of rows that break at each step, for every output or for `output`."""
-        from gpuxai.plots.monotonicity import breaks
+        from gpuxai.plots import axes, monotonicity
 
-        return breaks(self, ax, output)
+        return axes.draw(monotonicity.breaks(self, output), ax)
 
 
 class Monotone(Method):

@@ -56,9 +56,9 @@ class PermutationImportance(Result):
         )
 
     def plot(self, *, ax: Any = None, max_features: int = 20) -> Any:
-        from gpuxai.plots.importance import permutation_bars
+        from gpuxai.plots import axes, importance
 
-        return permutation_bars(self, ax, max_features)
+        return axes.draw(importance.permutation_bars(self, max_features), ax)
 
 
 class Scoring(Method):

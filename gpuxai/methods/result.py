@@ -148,6 +148,9 @@ class Effects(Results[Item]):
 
     def plot(self, *, ax: Any = None, **options: Any) -> Any:
         """A panel for each item. `ax` is an array of axes, and the options go to each item's `plot`."""
-        from gpuxai.plots.effects import panels
+        from gpuxai.plots.axes import panel_axes
 
-        return panels(list(self.values()), ax, **options)
+        axes = panel_axes(ax, len(self))
+        for item, own in zip(self.values(), axes, strict=True):
+            item.plot(ax=own, **options)
+        return axes

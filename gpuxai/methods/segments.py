@@ -37,9 +37,11 @@ class Segments(Results[Item]):
 
     def plot(self, *, ax: Any = None, output: Hashable | None = None, max_features: int = 12) -> Any:
         """The segments side by side: their importances in one axes, or their curves in a panel for each feature."""
-        from gpuxai.plots.segments import side_by_side
+        from gpuxai.plots import axes, segments
 
-        return side_by_side(self, ax, output, max_features)
+        if isinstance(next(iter(self.values())), Results):
+            return axes.draw_all(segments.curves(self, output, max_features), ax)
+        return axes.draw(segments.importances(self, output, max_features), ax)
 
 
 class EachSegment(Reduction):

@@ -48,17 +48,17 @@ class ShapRows(WithRows):
 
     def plot_beeswarm(self, *, ax: Any = None, output: Hashable | None = None, max_features: int = 15) -> Any:
         """For one output, by default the last."""
-        from gpuxai.plots.shap import beeswarm
+        from gpuxai.plots import axes, shap
 
-        return beeswarm(self, ax, output, max_features)
+        return axes.draw(shap.beeswarm(self, output, max_features), ax)
 
     def plot_dependence(
         self, feature: Hashable, *, ax: Any = None, output: Hashable | None = None, color: Hashable | None = None
     ) -> Any:
         """A feature's SHAP values against its values, coloured by `color`, or else by its strongest partner."""
-        from gpuxai.plots.shap import dependence
+        from gpuxai.plots import axes, shap
 
-        return dependence(self, feature, ax, output, color)
+        return axes.draw(shap.dependence(self, feature, output, color), ax)
 
 
 def explanation(result: WithRows, values: np.ndarray, base_values: np.ndarray) -> Any:
@@ -112,9 +112,9 @@ class ShapSummary(ShapRows):
 
     def plot_importance(self, *, ax: Any = None, max_features: int = 20) -> Any:
         """Mean |SHAP|, stacked by output."""
-        from gpuxai.plots.importance import shap_bars
+        from gpuxai.plots import axes, importance
 
-        return shap_bars(self, ax, max_features)
+        return axes.draw(importance.shap_bars(self, max_features), ax)
 
 
 class Values(Attributing):

@@ -3,38 +3,46 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba, to_rgba_array
 
+from gpuxai.execution.threads import Threads
 from gpuxai.methods.points import WithRows
 from gpuxai.methods.shap import ShapRows
+from gpuxai.plots.chart import Dots, Entry, Marker, Span
 from gpuxai.plots.colors import GREY, GROUP, RARE, UNORDERED, ramp, series_colors
-from gpuxai.plots.frame import legend, swatch
-from gpuxai.plots.scales import Span
 from gpuxai.plots.text import level_label, number
 
 MOST_DOTS = 2000
-BLOCK_ROWS = 4096
+BLOCK_ROWS, TASK_ROWS = 4096, 1 << 18
 TAIL_ROWS = 5
-BANDS = 5
+BANDS, SHADES = 5, 16
 
 
 def thinned(values: np.ndarray, columns: Any = slice(None)) -> np.ndarray:
-    """The rows to draw of `values` (m, C): a seeded sample, and those at the extremes of each of `columns`.
-
-    They come shuffled, so that no order in the data decides which dot lies on top.
-    """
-    random = np.random.default_rng(0)
-    sample = random.choice(len(values), min(len(values), MOST_DOTS), replace=False)
+    """The rows to draw of `values` (m, C): a seeded sample, and those at the extremes of each of `columns`."""
     if len(values) <= MOST_DOTS:
-        return sample
-    # Blocks stay in the cache, which makes this one fast read of a table of any length.
-    starts = range(0, len(values), BLOCK_ROWS)
-    blocks = ((start, np.ascontiguousarray(values[start : start + BLOCK_ROWS].T[columns])) for start in starts)
-    found = np.concatenate([[start + block.argmin(axis=1), start + block.argmax(axis=1)] for start, block in blocks])
+        return np.arange(len(values))
+
+    def extremes(first: int) -> np.ndarray:
+        # Blocks stay in the cache, which makes this one fast read of a table of any length.
+        starts = range(first, min(first + TASK_ROWS, len(values)), BLOCK_ROWS)
+        blocks = ((start, np.ascontiguousarray(values[start : start + BLOCK_ROWS].T[columns])) for start in starts)
+        return np.concatenate([[start + own.argmin(axis=1), start + own.argmax(axis=1)] for start, own in blocks])
+
+    firsts = range(0, len(values), TASK_ROWS)
+    found = np.concatenate(Threads().map(extremes, firsts)) if len(firsts) > 1 else extremes(0)
     order = np.argsort(values[found, np.arange(values.shape[1])[columns]], axis=0)
     ranked = np.take_along_axis(found, order, axis=0)
-    return random.permutation(np.union1d(sample, [ranked[:TAIL_ROWS], ranked[-TAIL_ROWS:]]))
+    sample = np.random.default_rng(0).choice(len(values), MOST_DOTS, replace=False)
+    return np.union1d(sample, [ranked[:TAIL_ROWS], ranked[-TAIL_ROWS:]])
+
+
+def unlinked(colors: np.ndarray, *places: np.ndarray) -> np.ndarray:
+    """An order for dots that looks random, and depends on nothing but what they show.
+
+    So no order in the data decides which lies on top, and a dot's jitter cannot match it to its row in another plot.
+    """
+    return np.random.default_rng(0).permutation(np.lexsort((colors @ [1, 3, 9, 27], *places)))
 
 
 def sample_note(result: WithRows, drawn: int, with_extremes: bool) -> str:
@@ -52,14 +60,14 @@ def is_ordinary(result: WithRows, feature: int, data: np.ndarray) -> np.ndarray:
     return ~np.isnan(data) & ~np.isin(data, result.special_values[feature])
 
 
-def draw_dots(ax: Axes, x: np.ndarray, y: np.ndarray, colors: np.ndarray, spans: tuple[Span, Span]) -> None:
+def clipped_dots(x: np.ndarray, y: np.ndarray, colors: np.ndarray, spans: tuple[Span, Span]) -> list[Dots]:
     """A dot beyond a span becomes a triangle at its edge, which points the way."""
     (left, right), (bottom, top) = spans
-    markers = np.select([y > top, y < bottom, x > right, x < left], ["^", "v", ">", "<"], "o")
-    x, y, size = x.clip(left, right), y.clip(bottom, top), 8 if len(x) > 300 else 18
-    for marker in np.unique(markers).tolist():
-        own = markers == marker
-        ax.scatter(x[own], y[own], size if marker == "o" else 30, colors[own], marker=marker, linewidths=0)
+    kinds = np.select([y > top, y < bottom, x > right, x < left], [1, 2, 3, 4], 0)
+    x, y, size = x.clip(left, right), y.clip(bottom, top), 2.8 if len(x) > 300 else 4.2
+    markers: tuple[Marker, ...] = "o", "^", "v", ">", "<"
+    groups = {kind: kinds == kind for kind in np.unique(kinds).tolist()}
+    return [Dots(x[own], y[own], colors[own], 5.5 if kind else size, markers[kind]) for kind, own in groups.items()]
 
 
 def rank_colors(result: WithRows, feature: int, data: np.ndarray) -> np.ndarray:
@@ -72,42 +80,43 @@ def rank_colors(result: WithRows, feature: int, data: np.ndarray) -> np.ndarray:
     elif ordinary.any():
         _, places, counts = np.unique(data[ordinary], return_inverse=True, return_counts=True)
         ranks = np.cumsum(counts) - counts / 2
-        colors[ordinary] = ramp((ranks - ranks[0]) / np.ptp(ranks) if len(ranks) > 1 else [0.5])[places]
+        shares = (ranks - ranks[0]) / np.ptp(ranks) if len(ranks) > 1 else np.array([0.5])
+        colors[ordinary] = ramp(np.rint(shares * SHADES) / SHADES)[places]
     return colors
 
 
-def rank_legend(ax: Axes, result: WithRows, features: np.ndarray, rows: np.ndarray) -> None:
-    entries = [(swatch(ramp(share)), name) for share, name in ((1, "high"), (0.5, "middle"), (0, "low"))]
+def rank_key(result: WithRows, features: np.ndarray, rows: np.ndarray, category: Entry) -> list[Entry]:
+    entries = [Entry(name, ramp(share)) for share, name in ((1, "high"), (0.5, "middle"), (0, "low"))]
     if any(result.levels[at] for at in features):
-        entries.append((swatch(UNORDERED), "category"))
+        entries.append(category)
     alone = [at for at in features if not is_group(result, at)]
     if len(alone) < len(features):
-        entries.append((swatch(GROUP), "group"))
+        entries.append(Entry("group", GROUP))
     if not all(is_ordinary(result, at, result.data[rows, at]).all() for at in alone):
-        entries.append((swatch(GREY), _apart_name(result, features)))
-    legend(ax, entries, "feature's value")
+        entries.append(Entry(_apart_name(result, features), GREY))
+    return entries
 
 
 def _apart_name(result: WithRows, features: Any) -> str:
     return "missing or special" if any(len(result.special_values[at]) for at in features) else "missing"
 
 
-def band_colors(result: WithRows, feature: int, data: np.ndarray) -> tuple[np.ndarray, list[tuple[Any, str]]]:
-    """Colours by category, or by bands with about as many rows in each, and the entries of their legend."""
+def band_colors(result: WithRows, feature: int, data: np.ndarray) -> tuple[np.ndarray, list[Entry]]:
+    """Colours by category, or by bands with about as many rows in each, and the entries of their key."""
     colors, ordinary = np.tile(to_rgba(GREY), (len(data), 1)), is_ordinary(result, feature, data)
     distinct, places, counts = np.unique(data[ordinary], return_inverse=True, return_counts=True)
     if levels := result.levels[feature]:
         own = series_colors(counts)
         colors[ordinary] = to_rgba_array([own.get(at, RARE) for at in range(len(distinct))])[places]
-        entries = [(swatch(color), level_label(levels[int(distinct[at])])) for at, color in own.items()]
-        entries += [(swatch(RARE), f"{len(distinct) - len(own)} others")] * (len(own) < len(distinct))
+        entries = [Entry(level_label(levels[int(distinct[at])]), color) for at, color in own.items()]
+        entries += [Entry(f"{len(distinct) - len(own)} others", RARE)] * (len(own) < len(distinct))
     else:
         middles = (np.cumsum(counts) - counts / 2) * BANDS // max(len(places), 1)
         found, bands = np.unique(distinct if len(distinct) <= BANDS else middles, return_inverse=True)
         shades = ramp(np.linspace(0, 1, len(found)))
         colors[ordinary] = shades[bands[places]]
-        entries = [(swatch(shade), _band_name(distinct[bands == at])) for at, shade in enumerate(shades)][::-1]
-    return colors, entries + [(swatch(GREY), _apart_name(result, [feature]))] * (not ordinary.all())
+        entries = [Entry(_band_name(distinct[bands == at]), shade) for at, shade in enumerate(shades)][::-1]
+    return colors, entries + [Entry(_apart_name(result, [feature]), GREY)] * (not ordinary.all())
 
 
 def _band_name(values: np.ndarray) -> str:

@@ -1,33 +1,31 @@
 """PDP, ICE and ALE: lines for one feature, and a map for two."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import to_rgba
 
 from gpuxai.errors import InputError
 from gpuxai.methods.ale import LocalEffects
 from gpuxai.methods.arguments import whole_number
 from gpuxai.methods.curves import Curve
 from gpuxai.methods.dependence import IndividualCurves, PartialDependence
-from gpuxai.methods.result import Result
-from gpuxai.plots.colors import GREY, INK, MAIN, MUTED, series_colors, strongest
-from gpuxai.plots.frame import axes_for, color_bar, measure_axis, panel_axes, series_legend, zero_line
-from gpuxai.plots.scales import MOST_LEVELS, Scale, bulk_of, clipped_note, effect_span, fences, within
-from gpuxai.plots.text import footnote, output_unit, share_shown
+from gpuxai.plots.chart import Band, Boxes, Cells, Chart, Dots, Line, Mark, Rule, Strokes, segments
+from gpuxai.plots.colors import GREY, INK, MAIN, series_colors, strongest
+from gpuxai.plots.frame import measure_axis, series_key
+from gpuxai.plots.scales import MOST_LEVELS, Scale, bulk_of, clipped_note, effect_span, fences, span_of, widened, within
+from gpuxai.plots.text import output_unit, share_shown
 
-COLUMNS = 3
 MOST_MARKED = 25
 """A grid with no more points than this shows them, since nothing is known between them."""
-COUNT_HEIGHT = 0.07
-"""Of the axes: the bar under the level with the most rows."""
+RUG_HEIGHT, COUNT_HEIGHT = 0.04, 0.07
+"""Of the axes: a mark of the rug, and the bar under the level with the most rows."""
 
 Effect = PartialDependence | LocalEffects
 
 
-class Line(NamedTuple):
+class Series(NamedTuple):
     curve: Effect
     output: int
     color: Any
@@ -44,50 +42,33 @@ def _measure(curve: Effect) -> tuple[np.ndarray, str]:
     return curve.average, "partial dependence"
 
 
-def curve_panels(ax: Any, count: int) -> np.ndarray:
-    return panel_axes(ax, count, min(count, COLUMNS), (5.2, 3.5))
-
-
-def panels(items: Sequence[Result], ax: Any, **options: Any) -> np.ndarray:
-    axes = curve_panels(ax, len(items))
-    for item, own in zip(items, axes, strict=True):
-        item.plot(ax=own, **options)
-    return axes
-
-
-def dependence(result: PartialDependence, ax: Any, output: Hashable | None) -> Axes:
-    return _effect(result, ax, output)
-
-
-def local_effects(result: LocalEffects, ax: Any, output: Hashable | None) -> Axes:
-    return _effect(result, ax, output)
-
-
-def individual_curves(result: IndividualCurves, ax: Any, output: Hashable | None, max_curves: int) -> Axes:
+def individual_curves(result: IndividualCurves, output: Hashable | None, max_curves: int) -> Chart:
     """For two features, curves would be surfaces, so the map of their average stands for them."""
     if len(result.feature_names) > 1:
-        return dependence(result, ax, output)
+        return effect(result, output)
     at, held = result.output_index(output), len(result.rows)
     picked = np.linspace(0, held - 1, min(held, whole_number("max_curves", max_curves, 1))).round().astype(int)
-    ax, side = axes_for(ax), _side(result, result.average[[at]], 0)
+    side = _side(result, result.average[[at]], 0)
+    chart = _frame(side, f"{'centred ' * result.centered}ICE and PDP\n({output_unit(result, at)})")
     curves = result.individual[at, picked][:, side.kept]
+    # Sorted, so that nothing matches a curve to its row's in another plot.
+    curves = curves[np.lexsort(curves.T)] if curves.size else curves
     alpha = float(np.clip(2.4 / np.sqrt(len(picked)), 0.08, 0.7))
     if result.categorical[0] or len(side.kept) < 2:
-        jitter = np.linspace(-0.25, 0.25, len(picked))[:, None] * result.categorical[0]
-        ax.scatter((side.places + jitter).ravel(), curves.ravel(), 8, MAIN, alpha=min(2 * alpha, 1), linewidths=0)
+        jitter = np.random.default_rng(0).uniform(-0.25, 0.25, curves.shape) * result.categorical[0]
+        colors = np.tile(to_rgba(MAIN, min(2 * alpha, 1)), (curves.size, 1))
+        chart.marks.append(Dots((side.places + jitter).ravel(), np.sort(curves, axis=0).ravel(), colors, 2.8))
     else:
-        paths = np.stack(np.broadcast_arrays(side.places, curves), axis=-1)
-        ax.add_collection(LineCollection(list(paths), colors=MAIN, alpha=alpha, linewidths=0.6))
-    _draw_line(ax, Line(result, at, INK), side)
-    means = np.concatenate([result.average[at, side.kept], [effect[at] for effect in result.apart.values()]])
+        chart.marks.append(Strokes(np.stack(np.broadcast_arrays(side.places, curves), axis=-1), MAIN, 0.6, alpha))
+    chart.marks += [*_series_marks(Series(result, at, INK), side), *_rug(result.rug[0], side)]
+    means = np.concatenate([result.average[at, side.kept], [own[at] for own in result.apart.values()]])
     ends = np.append(effect_span(curves), means[np.isfinite(means)])
     span = ends.min(), ends.max()
     if clipped := clipped_note(curves, span, "curves"):
-        ax.set_ylim(span[0] - 0.08 * np.ptp(span), span[1] + 0.04 * np.ptp(span))
-    _finish_lines(ax, result, side, f"{'centred ' * result.centered}ICE and PDP\n({output_unit(result, at)})")
+        chart.y.limits = span[0] - 0.08 * np.ptp(span), span[1] + 0.04 * np.ptp(span)
     drawn = share_shown(len(picked), result.n_rows, "rows") or "every row"
-    footnote(ax, f"blue: {drawn}; black: the mean of all", _interval_note(result), side.note, clipped)
-    return ax
+    chart.note(f"blue: {drawn}; black: the mean of all", _interval_note(result), side.note, clipped)
+    return chart
 
 
 class _Side(NamedTuple):
@@ -100,12 +81,12 @@ class _Side(NamedTuple):
     note: str
 
 
-def _side(result: Curve, effect: np.ndarray, axis: int) -> _Side:
+def _side(result: Curve, heights: np.ndarray, axis: int) -> _Side:
     name, grid, apart = result.feature_names[axis], result.grid_values[axis], list(result.apart)
     if result.categorical[axis]:
         kept = np.arange(len(grid))
-        if len(grid) > MOST_LEVELS and effect.size:
-            departures = np.abs(effect - effect.mean(axis=axis + 1, keepdims=True))
+        if len(grid) > MOST_LEVELS and heights.size:
+            departures = np.abs(heights - heights.mean(axis=axis + 1, keepdims=True))
             kept = np.sort(strongest(departures.swapaxes(0, axis + 1).reshape(len(grid), -1).max(axis=1), MOST_LEVELS))
         scale = Scale(name, None, [*grid[kept].tolist(), *apart])
         note = share_shown(len(kept), len(grid), "categories, those that differ most")
@@ -120,35 +101,45 @@ def _side(result: Curve, effect: np.ndarray, axis: int) -> _Side:
     return _Side(scale, kept, grid[kept], clipped_note(grid, scale.span or (0, 0)))
 
 
-def _effect(result: Effect, ax: Any, output: Hashable | None) -> Axes:
+def effect(result: Effect, output: Hashable | None) -> Chart:
     if (ways := len(result.feature_names)) > 2:
         raise InputError(f"A plot shows one feature or two, and this effect is of {ways}. Use to_frame().")
-    at, ax, effect = result.output_index(output), axes_for(ax), _measure(result)[0]
+    at, heights = result.output_index(output), _measure(result)[0]
     if ways == 2:
-        _draw_map(ax, result, at)
-    elif output is None and len(effect) > 1:
-        colors = series_colors(np.ptp(effect, axis=1) if effect.size else np.zeros(len(effect)))
-        series_legend(ax, colors, result.output_names)
-        draw_lines(ax, [Line(result, own, colors.get(own, GREY)) for own in range(len(effect))], result.unit)
-    else:
-        draw_lines(ax, [Line(result, at, MAIN)], output_unit(result, at))
-    return ax
+        return _map(result, at)
+    if output is not None or len(heights) == 1:
+        return lines_chart([Series(result, at, MAIN)], output_unit(result, at))
+    colors = series_colors(np.ptp(heights, axis=1) if heights.size else np.zeros(len(heights)))
+    rest = [Series(result, own, GREY) for own in range(len(heights)) if own not in colors]
+    chart = lines_chart([*rest, *(Series(result, own, color) for own, color in colors.items())], result.unit)
+    chart.key = series_key(colors, result.output_names)
+    return chart
 
 
-def draw_lines(ax: Axes, lines: Sequence[Line], unit: str, note: str = "") -> None:
+def lines_chart(lines: Sequence[Series], unit: str) -> Chart:
     """Effects of one feature on one grid: those of several outputs, or of several segments."""
     first = lines[0].curve
     side, counted = _side(first, np.stack([line.heights for line in lines]), 0), ""
+    chart = _frame(side, f"{_measure(first)[1]}\n({unit})")
     if isinstance(first, LocalEffects):
-        zero_line(ax)
+        chart.marks.append(Rule(0))
     for place, line in enumerate(lines):
-        _draw_line(ax, line, side, 0.5 * (place + 0.5) / len(lines) - 0.25)
-    _finish_lines(ax, first, side, f"{_measure(first)[1]}\n({unit})")
+        chart.marks += _series_marks(line, side, 0.5 * (place + 0.5) / len(lines) - 0.25)
+    chart.marks += _rug(first.rug[0], side)
     counts = {id(curve): curve.counts for curve, _, _ in lines if isinstance(curve, LocalEffects)}
     if counts and first.categorical[0] and len(side.kept):
-        _draw_counts(ax, side.places, np.sum(list(counts.values()), axis=0)[side.kept])
-        counted = "grey: rows at each level"
-    footnote(ax, _interval_note(first), counted, side.note, note)
+        rows = np.sum(list(counts.values()), axis=0)[side.kept]
+        bars = segments(side.places, 0, side.places, COUNT_HEIGHT * rows / max(rows.max(), 1))
+        chart.marks.append(Strokes(bars, GREY, 6, on_floor=True))
+        chart.y.margin, counted = 0.14, "grey: rows at each level"
+    chart.note(_interval_note(first), counted, side.note)
+    return chart
+
+
+def _frame(side: _Side, label: str) -> Chart:
+    chart = side.scale.chart(measure_axis(label))
+    chart.y.margin = 0.09
+    return chart
 
 
 def _interval_note(curve: Curve) -> str:
@@ -163,86 +154,67 @@ def _measured(curve: Effect) -> np.ndarray:
     return filled if curve.categorical[0] else np.append(filled, False) | np.append(False, filled)
 
 
-def _draw_line(ax: Axes, line: Line, side: _Side, shift: float = 0) -> None:
+def _series_marks(series: Series, side: _Side, shift: float = 0) -> Iterator[Mark]:
     """`shift` moves points within their slots, so that those of several lines do not hide each other."""
-    curve, output, color = line
-    measured, scale = _measured(curve)[side.kept], side.scale
-    y = np.where(measured, line.heights[side.kept], np.nan)
-    style: dict[str, Any] = {"color": color, "zorder": 2 if color == GREY else 3}
+    curve, output, color = series
+    measured, scale, x = _measured(curve)[side.kept], side.scale, side.places + shift * curve.categorical[0]
+    y = np.where(measured, series.heights[side.kept], np.nan)
     if curve.interval is not None and color != GREY and measured.any():
         low, high = np.where(measured, curve.interval[output, side.kept].T, np.nan)
-        if curve.categorical[0]:
-            ax.vlines(side.places + shift, low, high, linewidth=1.2, **style)
-        else:
-            ax.fill_between(side.places, low, high, color=color, alpha=0.2, linewidth=0, zorder=1.9)
+        yield Strokes(segments(x, low, x, high), color, 1.2) if curve.categorical[0] else Band(x, low, high, color)
     if curve.categorical[0]:
-        ax.plot(side.places + shift, y, "o", markersize=4.5, **style)
+        yield Line(x, y, color, marker="o", size=4.5)
     else:
-        marker = "o" if len(y) <= MOST_MARKED else ""
-        ax.plot(side.places, y, marker=marker, markersize=3, linewidth=0.8 if color == GREY else 1.8, **style)
-        grid = curve.grid_values[0]
-        for end, arrow, beyond in ((0, "<", np.less), (-1, ">", np.greater)) if side.note else ():
-            if beyond(grid, side.places[end]).any():
-                ax.plot(side.places[end], y[end], arrow, **style)
+        yield Line(x, y, color, 0.8 if color == GREY else 1.8, "o" if len(y) <= MOST_MARKED else "", 3)
+        if side.note and (curve.grid_values[0] < x[0]).any():
+            yield Line(x[:1], y[:1], color, marker="<", size=6)
+        if side.note and (curve.grid_values[0] > x[-1]).any():
+            yield Line(x[-1:], y[-1:], color, marker=">", size=6)
     if apart := [own[output] for own in curve.apart.values()]:
-        ax.plot(scale.slots[-len(apart) :] + shift * scale.step, apart, "D", markersize=5, **style)
+        yield Line(scale.slots[-len(apart) :] + shift * scale.step, np.array(apart), color, marker="D", size=5)
 
 
-def _draw_counts(ax: Axes, places: np.ndarray, counts: np.ndarray) -> None:
-    """A category's rug: a short bar for each level, as high as its rows."""
-    heights = COUNT_HEIGHT * counts / max(counts.max(), 1)
-    bars = [[(x, 0), (x, height)] for x, height in zip(places, heights, strict=True)]
-    place = ax.get_xaxis_transform()
-    ax.add_collection(LineCollection(bars, colors=GREY, linewidths=6, capstyle="butt", transform=place), autolim=False)
-    ax.margins(y=0.14)
-
-
-def _finish_lines(ax: Axes, result: Curve, side: _Side, label: str) -> None:
-    ax.margins(y=0.09)
+def _rug(values: np.ndarray, side: _Side) -> Iterator[Strokes]:
     if side.scale.span:
-        rug = result.rug[0][within(result.rug[0], side.scale.span)]
-        place = ax.get_xaxis_transform()
-        ax.plot(rug, np.full(len(rug), 0.02), "|", color=INK, alpha=0.35, markersize=7, transform=place, label="_rug")
-    side.scale.apply(ax.xaxis)
-    measure_axis(ax.yaxis, label)
+        rug = values[within(values, side.scale.span)]
+        yield Strokes(segments(rug, 0, rug, RUG_HEIGHT), INK, 0.9, 0.35, on_floor=True)
 
 
-def _draw_map(ax: Axes, result: Effect, output: int) -> None:
+def _map(result: Effect, output: int) -> Chart:
     """Beside numbers, categories go down the side, where their labels fit."""
     every, title = _measure(result)
-    effect, label = every[[output]], f"{title}\n({output_unit(result, output)})"
-    signed = isinstance(result, LocalEffects)
-    across, up = _side(result, effect, 0), _side(result, effect, 1)
-    cells = effect[0][np.ix_(across.kept, up.kept)].T
+    across, up = _side(result, every[[output]], 0), _side(result, every[[output]], 1)
+    cells = every[output][np.ix_(across.kept, up.kept)].T
     empty = _empty_cells(result, across, up)
     if result.categorical[0] and not result.categorical[1]:
-        across, up, cells, empty = up, across, cells.T, empty[..., ::-1]
-    across.scale.apply(ax.xaxis)
-    up.scale.apply(ax.yaxis)
+        across, up, cells, empty = up, across, cells.T, empty[:, [1, 0, 3, 2]]
+    chart = Chart(across.scale.axis(), up.scale.axis(across=False))
     if cells.size:
-        reach = np.abs(np.nan_to_num(cells)).max() or 1
-        shading: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach} if signed else {"cmap": "viridis"}
-        x, y = _cell_edges(across), _cell_edges(up)
-        color_bar(ax, ax.pcolormesh(x, y, cells, **shading), label)
-        ax.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
+        x, y, signed = _cell_edges(across), _cell_edges(up), isinstance(result, LocalEffects)
+        reach, label = np.abs(np.nan_to_num(cells)).max() or 1, f"{title}\n({output_unit(result, output)})"
+        colormap, span = ("RdBu_r", (-reach, reach)) if signed else ("viridis", widened(span_of(cells)))
+        chart.marks.append(Cells(x, y, cells, colormap, span, label))
+        chart.x.limits, chart.y.limits = (x[0], x[-1]), (y[0], y[-1])
+        rug = _rug(result.rug[int(result.categorical[0])], across)
+        chart.marks += [marks._replace(color=INK if signed else "white", alpha=0.6) for marks in rug]
     if len(empty):
-        ax.add_collection(
-            PolyCollection(list(empty), facecolors=(1, 1, 1, 0.6), edgecolors=MUTED, linewidths=0, hatch="////")
-        )
+        chart.marks.append(Boxes(empty, (1, 1, 1, 0.6), hatched=True))
     hatched = "hatched: no rows, so filled from the nearest cells" * bool(len(empty))
-    footnote(ax, hatched, across.note, up.note, "" if cells.size else "no values to draw")
+    chart.note(hatched, across.note, up.note, "" if cells.size else "no values to draw")
+    return chart
 
 
 def _empty_cells(result: Effect, first: _Side, second: _Side) -> np.ndarray:
-    """(cells, 4, 2): their corners. A cell lies between neighbouring points of the grid, and is shown if both are."""
+    """As Boxes. A cell lies between neighbouring points of the grid, and is shown if both are."""
     if not isinstance(result, LocalEffects) or result.empty is None:
-        return np.empty((0, 4, 2))
+        return np.empty((0, 4))
     shown = np.outer(np.diff(first.kept) == 1, np.diff(second.kept) == 1)
     i, j = np.nonzero(shown & result.empty[np.ix_(first.kept[:-1], second.kept[:-1])])
-    return np.stack([first.places[i[:, None] + [0, 1, 1, 0]], second.places[j[:, None] + [0, 0, 1, 1]]], axis=-1)
+    return np.column_stack([first.places[i], second.places[j], first.places[i + 1], second.places[j + 1]])
 
 
 def _cell_edges(side: _Side) -> np.ndarray:
+    """Halfway between the points. A map of numbers ends where its grid does."""
     places = side.places
-    halves = np.diff(places) / 2 if len(places) > 1 else np.array([side.scale.width / 2])
-    return np.concatenate([places[:1] - halves[0], places[:-1] + halves[: len(places) - 1], places[-1:] + halves[-1]])
+    beyond = 0 if side.scale.span and len(places) > 1 else side.scale.width / 2
+    return np.concatenate([places[:1] - beyond, (places[:-1] + places[1:]) / 2, places[-1:] + beyond])

@@ -1,91 +1,90 @@
 """Importances as bars, the greatest on top."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
 
 from gpuxai.methods.impurity import ImpurityImportance
 from gpuxai.methods.permutation import PermutationImportance
 from gpuxai.methods.shap import ShapSummary
+from gpuxai.plots.chart import Bars, Chart, Dots, Entry, Label, Rule, Strokes, segments
 from gpuxai.plots.colors import GREY, INK, MAIN, MUTED, PALE, sequence_colors, series_colors
-from gpuxai.plots.frame import axes_for, legend, list_size, measure_axis, name_rows, swatch, top_features, zero_line
-from gpuxai.plots.text import decimals_for, footnote, output_unit, share_shown
+from gpuxai.plots.frame import list_size, measure_axis, rows_axis, top_features
+from gpuxai.plots.scales import span_of
+from gpuxai.plots.text import decimals_for, output_unit, share_shown
 
 BAR = 0.7
 INTERVALS = "black: 95% intervals"
 
 
-def impurity_bars(result: ImpurityImportance, ax: Any, max_features: int) -> Axes:
-    ax, top = _ranked(result.feature_names, result.importances, ax, max_features, f"MDI ({result.unit})")
-    ax.barh(range(len(top)), result.importances[top], BAR, color=MAIN)
-    _write_values(ax, result.importances[top], result.importances[top])
-    return ax
+def impurity_bars(result: ImpurityImportance, max_features: int) -> Chart:
+    chart, top = _ranked(result.feature_names, result.importances, max_features, f"MDI ({result.unit})")
+    chart.marks.append(Bars(np.arange(len(top)), np.zeros(len(top)), result.importances[top], BAR, MAIN))
+    _write_values(chart, result.importances[top], result.importances[top, None])
+    return chart
 
 
-def permutation_bars(result: PermutationImportance, ax: Any, max_features: int) -> Axes:
+def permutation_bars(result: PermutationImportance, max_features: int) -> Chart:
     means = result.importances_mean
     label = f"{result.unit} when shuffled (from {result.baseline_score:.4g})"
-    ax, top = _ranked(result.feature_names, means, ax, max_features, label)
+    chart, top = _ranked(result.feature_names, means, max_features, label)
     rows, repeats = np.arange(len(top)), result.importances[top]
-    bars = ax.barh(rows, means[top], BAR, color=PALE)
-    ax.hlines(rows - 0.12, *result.interval[top].T, color=INK, linewidth=1.4)
-    dots = ax.scatter(repeats.ravel(), np.repeat(rows + 0.16, repeats.shape[1]), 9, MAIN, linewidths=0, zorder=3)
-    _write_values(ax, means[top], np.fmax(repeats.max(axis=1), result.interval[top, 1]))
-    legend(ax, [(bars, "mean"), (swatch(INK, "", linestyle="-"), "95% interval"), (dots, "each repeat")])
-    return ax
+    chart.marks += [
+        Bars(rows, np.zeros(len(top)), means[top], BAR, PALE),
+        _intervals(rows - 0.12, result.interval[top]),
+        Dots(repeats.ravel(), np.repeat(rows + 0.16, repeats.shape[1]), to_rgba_array([MAIN] * repeats.size), 3),
+    ]
+    _write_values(chart, means[top], np.hstack([repeats, result.interval[top]]))
+    chart.key = [Entry("mean", PALE, "s"), Entry("95% interval", INK, ""), Entry("each repeat", MAIN)]
+    return chart
 
 
-def shap_bars(result: ShapSummary, ax: Any, max_features: int) -> Axes:
+def shap_bars(result: ShapSummary, max_features: int) -> Chart:
     means = result.mean_abs.reshape(len(result.feature_names), -1)
     outputs = means.shape[1]
     label = f"mean |SHAP| ({output_unit(result, 0 if outputs == 1 else None)})"
-    ax, top = _ranked(result.feature_names, means.sum(axis=1), ax, max_features, label, INTERVALS)
+    chart, top = _ranked(result.feature_names, means.sum(axis=1), max_features, label, INTERVALS)
     colors = series_colors(means.sum(axis=0))
     stack = [(means[top, at], color, result.output_names[at]) for at, color in colors.items()]
     if others := outputs - len(colors):
         stack.append((np.delete(means[top], list(colors), axis=1).sum(axis=1), GREY, f"{others} others"))
-    ends, entries = np.zeros(len(top)), []
-    for widths, color, name in stack:
-        entries.append((ax.barh(range(len(top)), widths, BAR, ends, color=color), name))
-        ends = ends + widths
+    rows, ends = np.arange(len(top)), np.zeros(len(top))
+    for lengths, color, _ in stack:
+        chart.marks.append(Bars(rows, ends, lengths, BAR, color))
+        ends = ends + lengths
     # Each output's interval stands at the end of its own piece of the bar.
     own = np.ix_(top, list(colors))
     bounds = result.interval.reshape(*means.shape, 2)[own] + (means[own].cumsum(axis=1) - means[own])[..., None]
-    _draw_intervals(ax, np.arange(len(top))[:, None] + 0.6 * _lanes(len(colors)), bounds)
-    _write_values(ax, ends, np.fmax(ends, bounds[:, -1, 1]))
+    chart.marks.append(_intervals(rows[:, None] + 0.6 * _lanes(len(colors)), bounds))
+    _write_values(chart, ends, np.column_stack([ends, bounds[:, -1]]))
     if outputs > 1:
-        legend(ax, entries)
-    return ax
+        chart.key = [Entry(name, color, "s") for _, color, name in stack]
+    return chart
 
 
 def grouped_bars(
     names: Sequence[object],
     values: np.ndarray,
     intervals: np.ndarray | None,
-    ax: Any,
     most: int,
     label: str,
     what: str = "features",
-) -> Axes:
+) -> Chart:
     """For each name, a bar for each series, in `sequence_colors`. `values` is (N, S), and `intervals` (N, S, 2).
 
     The names are ranked by their greatest bar, so that one which matters to a single series is shown.
     """
     series = values.shape[1]
-    ax = axes_for(ax, grouped_size(len(top_features(values[:, 0], most)), series))
-    ax, top = _ranked(names, np.fmax.reduce(values, axis=1), ax, most, label, INTERVALS * (intervals is not None), what)
+    chart, top = _ranked(names, np.fmax.reduce(values, axis=1), most, label, INTERVALS * (intervals is not None), what)
     places = np.arange(len(top))[:, None] + _lanes(series)
     for at, color in enumerate(sequence_colors(series)):
-        ax.barh(places[:, at], values[top, at], BAR / series, color=color)
+        chart.marks.append(Bars(places[:, at], np.zeros(len(top)), values[top, at], BAR / series, color))
     if intervals is not None:
-        _draw_intervals(ax, places, intervals[top])
-    return ax
-
-
-def grouped_size(rows: int, series: int) -> tuple[float, float]:
-    return list_size(rows, float(np.clip(0.12 * series, 0.28, 0.9)))
+        chart.marks.append(_intervals(places, intervals[top]))
+    _fit(chart, np.append(values[top], [] if intervals is None else intervals[top]), 0.05)
+    chart.size = list_size(len(top), float(np.clip(0.12 * series, 0.28, 0.9)))
+    return chart
 
 
 def _lanes(count: int) -> np.ndarray:
@@ -93,34 +92,29 @@ def _lanes(count: int) -> np.ndarray:
     return BAR * ((np.arange(count) + 0.5) / count - 0.5)
 
 
-def _draw_intervals(ax: Axes, places: np.ndarray, bounds: np.ndarray) -> None:
-    ax.hlines(places.ravel(), *bounds.reshape(-1, 2).T, color=INK, linewidth=1.1)
+def _intervals(places: np.ndarray, bounds: np.ndarray) -> Strokes:
+    return Strokes(segments(bounds[..., 0], places, bounds[..., 1], places), INK, 1.2)
 
 
 def _ranked(
-    names: Sequence[object],
-    strengths: np.ndarray,
-    ax: Any,
-    most: int,
-    label: str,
-    note: str = "",
-    what: str = "features",
-) -> tuple[Axes, np.ndarray]:
+    names: Sequence[object], strengths: np.ndarray, most: int, label: str, note: str = "", what: str = "features"
+) -> tuple[Chart, np.ndarray]:
     top = top_features(strengths, most)
-    ax = axes_for(ax, list_size(len(top)))
-    name_rows(ax, [names[at] for at in top])
-    measure_axis(ax.xaxis, label)
-    zero_line(ax, upright=True)
-    footnote(ax, note, share_shown(len(top), len(strengths), what))
-    return ax, top
+    chart = Chart(measure_axis(label), rows_axis([names[at] for at in top]), [Rule(0, upright=True)])
+    chart.size = list_size(len(top))
+    chart.note(note, share_shown(len(top), len(strengths), what))
+    return chart, top
 
 
-def _write_values(ax: Axes, values: np.ndarray, ends: np.ndarray) -> None:
-    """Each bar's number, so that those dwarfed by the first can still be read."""
+def _write_values(chart: Chart, values: np.ndarray, drawn: np.ndarray) -> None:
+    """Each bar's number, so that those dwarfed by the first can still be read. It follows all that its row has."""
     decimals = decimals_for(np.abs(values).max(), 3)
-    for row, (value, end) in enumerate(zip(values, np.fmax(ends, 0), strict=True)):
-        text = f"{value:z,.{decimals}f}"
-        ax.annotate(text, (end, row), (4, 0), textcoords="offset points", va="center", fontsize="small", color=MUTED)
-    least, most = ax.dataLim.intervalx
+    for row, (value, end) in enumerate(zip(values, np.fmax.reduce(drawn, axis=1, initial=0), strict=True)):
+        chart.marks.append(Label(end, row, f"{value:z,.{decimals}f}", MUTED, "left", (4, 0)))
+    _fit(chart, drawn, 0.18)
+
+
+def _fit(chart: Chart, drawn: np.ndarray, room: float) -> None:
+    least, most = span_of(np.append(drawn, 0))
     reach = most - least or 1
-    ax.set_xlim(least - 0.02 * reach * (least < 0), most + 0.18 * reach)
+    chart.x.limits = least - 0.02 * reach * (least < 0), most + room * reach

@@ -1,34 +1,33 @@
 """Where along a feature the rows' own curves go against its direction."""
 
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from gpuxai.methods.monotonicity import Monotonicity
+from gpuxai.plots.chart import Band, Chart, Line
 from gpuxai.plots.colors import GREY, MAIN, series_colors
-from gpuxai.plots.frame import axes_for, measure_axis, series_legend
+from gpuxai.plots.frame import measure_axis, series_key
 from gpuxai.plots.scales import Scale, bulk_of, clipped_note, fences, within
-from gpuxai.plots.text import footnote, number, output_unit
+from gpuxai.plots.text import number, output_unit
 
 
-def breaks(result: Monotonicity, ax: Any, output: Hashable | None) -> Axes:
+def breaks(result: Monotonicity, output: Hashable | None) -> Chart:
     """A stair over each step of the grid, as high as the share of rows that break there."""
     every = output is None and len(result.output_names) > 1
     colors = series_colors(result.share) if every else {result.output_index(output): MAIN}
-    ax, (scale, places, clipped) = axes_for(ax), _placed(result)
-    if len(places) > 1:
-        for at in range(len(result.output_names)) if every else colors:
-            style: dict[str, Any] = {"linewidth": 1.5, "zorder": 3} if at in colors else {"linewidth": 0.8, "zorder": 2}
-            ax.stairs(100 * result.step_share[at], places, color=colors.get(at, GREY), fill=not every, **style)
+    scale, places, clipped = _placed(result)
+    chart = scale.chart(measure_axis("rows whose curve goes\nagainst the direction (%)"))
+    x, heights = places.repeat(2)[1:-1], 100 * result.step_share.repeat(2, axis=1)
     if every:
-        series_legend(ax, colors, result.output_names)
-    scale.apply(ax.xaxis)
-    measure_axis(ax.yaxis, "rows whose curve goes\nagainst the direction (%)")
-    ax.set_ylim(0, 108 * result.step_share[list(colors)].max(initial=0) or 1)
-    footnote(ax, *(_verdict(result, at) for at in colors), clipped)
-    return ax
+        chart.marks += [Line(x, own, GREY, 0.8) for at, own in enumerate(heights) if at not in colors]
+        chart.marks += [Line(x, heights[at], color, 1.5) for at, color in colors.items()]
+        chart.key = series_key(colors, result.output_names)
+    else:
+        chart.marks += [Band(x, np.zeros(len(x)), heights[at], color, 1) for at, color in colors.items()]
+    chart.y.limits = 0, 1.08 * heights[list(colors)].max(initial=0) or 1
+    chart.note(*(_verdict(result, at) for at in colors), clipped)
+    return chart
 
 
 def _placed(result: Monotonicity) -> tuple[Scale, np.ndarray, str]:

@@ -5,20 +5,24 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 
-from gpuxai.plots.colors import GREY
-from gpuxai.plots.frame import number_ticks
-from gpuxai.plots.text import label_axis, label_ticks, level_label, number, shortened_apart, wrapped
+from gpuxai.plots.chart import Axis, Chart, Rule, Span, round_ticks
+from gpuxai.plots.text import level_label, number, shortened_apart, text_width, tick_label, wrapped
 
 MOST_LEVELS = 20
-LEAST_ROOM = 0.35
-Span = tuple[float, float]
+LEAST_ROOM, LETTER_INCHES = 0.35, 0.08
 
 
 def span_of(values: np.ndarray) -> Span:
     finite = values[np.isfinite(values)]
     return (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+
+
+def widened(span: Span, margin: float = 0) -> Span:
+    """With a share of its width to spare at each end. A span of one number gets a width."""
+    low, high = span
+    room = margin * (high - low) if high - low > 1e-12 * abs(high) else abs(high) / 20 or 0.05
+    return low - room, high + room
 
 
 def fences(values: np.ndarray, tail: float = 0.05, reach: float = 1.5) -> Span:
@@ -81,26 +85,25 @@ class Scale:
     def slots(self) -> np.ndarray:
         return (self.span[1] + 1.1 * self.step if self.span else 0) + self.step * np.arange(len(self.labels))
 
-    def apply(self, axis: Any) -> None:
-        across = axis.axis_name == "x"
-        label_axis(axis, wrapped(self.name, 40 if across else 28))
-        labels, slots = shortened_apart([*map(level_label, self.labels)]), self.slots
-        crowded = len(labels) * max(map(len, labels), default=0) > (8 if self.span else 36)
-        slant = (90 if len(labels) > 12 else 40) if across and crowded else 0
-        limits = [-0.5, max(len(labels), 1) - 0.5]
+    def axis(self, across: bool = True) -> Axis:
+        labels, slots = shortened_apart([*map(level_label, self.labels)]), self.slots.tolist()
+        crowded = len(labels) * max(map(text_width, labels), default=0) > (8 if self.span else 36)
+        slant = (90 if len(labels) > 16 else 40) if across and crowded else 0
+        name = wrapped(self.name, 40 if across else 28)
         if self.span is None:
-            label_ticks(axis, slots, labels, slant)
-        else:
-            low, high = self.span
-            limits = [low - 0.06 * self.width, high + 0.06 * self.width]
-            if labels or self.whole or low == high:
-                locator = MaxNLocator(max(5 - len(labels), 2), steps=[1, 2, 5, 10], integer=self.whole)
-                ticks = np.asarray(locator.tick_values(low, high) if low < high else [low])
-                ticks = ticks[within(ticks, (limits[0], limits[1]))]
-                label_ticks(axis, [*ticks, *slots], [*map(number, ticks), *labels], slant)
-            else:
-                number_ticks(axis)
-            if labels:
-                axis.axes.axvline(high + 0.5 * self.step, color=GREY, linewidth=0.8, linestyle=":")
-                limits[1] = slots[-1] + 0.6 * self.step
-        (axis.axes.set_xlim if across else axis.axes.set_ylim)(*limits)
+            return Axis(name, (-0.5, max(len(labels), 1) - 0.5), ticks=(slots, labels), slant=slant)
+        low, high = self.span
+        limits = low - 0.06 * self.width, high + 0.06 * self.width
+        if not (labels or self.whole or low == high):
+            return Axis(name, limits)
+        ticks = round_ticks(limits, max(7 - len(labels), 3), self.whole).tolist() if low < high else [low]
+        limits = limits[0], slots[-1] + 0.6 * self.step if labels else limits[1]
+        return Axis(name, limits, ticks=([*ticks, *slots], [*map(tick_label, ticks), *labels]), slant=slant)
+
+    def chart(self, measure: Axis) -> Chart:
+        """With this scale across, and a dotted line between its numbers and its labels."""
+        chart = Chart(self.axis(), measure)
+        chart.size = chart.size[0], chart.size[1] + LETTER_INCHES * chart.x.depth
+        if self.span and self.labels:
+            chart.marks.append(Rule(self.span[1] + 0.5 * self.step, upright=True, dotted=True))
+        return chart

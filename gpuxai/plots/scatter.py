@@ -1,60 +1,59 @@
 """An effect against a feature's values, a dot for each row, coloured by another feature."""
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
 from gpuxai.methods.points import WithRows
+from gpuxai.plots.chart import Chart, Entry, Rule, Span
 from gpuxai.plots.colors import INK, MAIN, strongest
-from gpuxai.plots.dots import band_colors, draw_dots, is_ordinary, sample_note, thinned
-from gpuxai.plots.frame import legend, measure_axis, swatch, zero_line
-from gpuxai.plots.scales import MOST_LEVELS, Scale, Span, bulk_of, clipped_note, effect_span, fences, within
-from gpuxai.plots.text import footnote
+from gpuxai.plots.dots import band_colors, clipped_dots, is_ordinary, sample_note, thinned, unlinked
+from gpuxai.plots.frame import measure_axis
+from gpuxai.plots.scales import MOST_LEVELS, Scale, bulk_of, clipped_note, effect_span, fences, within
 
 Extremes = tuple[np.ndarray, np.ndarray]
 """The feature's values and the effects, of rows that the result's sample may not hold."""
 
 
 def scatter(
-    ax: Axes,
     result: WithRows,
     feature: int,
     effects: np.ndarray,
     partner: int | None,
     label: str,
     extremes: Extremes | None = None,
-) -> None:
+) -> Chart:
     rows = thinned(effects[:, None])
     data, y = result.data[rows, feature], effects[rows]
     colors = np.tile(to_rgba(MAIN), (len(rows), 1))
-    entries: list[tuple[object, str]] = []
+    entries: list[Entry] = []
     if partner is not None:
         colors, entries = band_colors(result, partner, result.data[rows, partner])
     colors[:, 3] = 0.75
+    order = unlinked(colors, y, data)
+    data, y, colors = data[order], y[order], colors[order]
     if extremes is not None:
         data, y = np.append(data, extremes[0]), np.append(y, extremes[1])
         colors = np.vstack([colors, [to_rgba(INK)] * len(extremes[0])])
-        entries.append((swatch(INK, markersize=3), "extremes"))
+        entries.append(Entry("extremes", INK))
     scale, x, beyond = _placed(result, feature, data)
     span = effect_span(y)
-    zero_line(ax)
+    chart = scale.chart(measure_axis(label))
+    chart.marks.append(Rule(0))
     across: Span = (-np.inf, np.inf)
-    draw_dots(ax, x[~beyond], y[~beyond], colors[~beyond], (across, span))
+    chart.marks += clipped_dots(x[~beyond], y[~beyond], colors[~beyond], (across, span))
     if scale.span and beyond.any():
         # A little outside the span, so that the triangles stand clear of the dots.
         edges = scale.span[0] - 0.035 * scale.width, scale.span[1] + 0.035 * scale.width
         outside = np.where(x[beyond] > scale.span[1], np.inf, -np.inf)
-        draw_dots(ax, outside, y[beyond], colors[beyond], (edges, span))
-    scale.apply(ax.xaxis)
-    measure_axis(ax.yaxis, label)
+        chart.marks += clipped_dots(outside, y[beyond], colors[beyond], (edges, span))
     if partner is not None:
-        legend(ax, entries, result.feature_names[partner])
-    footnote(
-        ax,
+        chart.key, chart.key_title = entries, result.feature_names[partner]
+    chart.note(
         sample_note(result, len(rows), extremes is not None or len(effects) == result.n_rows),
         clipped_note(x[beyond], scale.span or across),
         clipped_note(y, span, "effects"),
     )
+    return chart
 
 
 def _placed(result: WithRows, feature: int, data: np.ndarray) -> tuple[Scale, np.ndarray, np.ndarray]:

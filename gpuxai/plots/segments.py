@@ -4,33 +4,26 @@ from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from gpuxai.errors import InputError
 from gpuxai.methods.permutation import PermutationImportance
-from gpuxai.methods.result import Effects
 from gpuxai.methods.segments import Segments
 from gpuxai.methods.shap import ShapSummary
+from gpuxai.plots.chart import Chart
 from gpuxai.plots.colors import sequence_colors
-from gpuxai.plots.effects import Line, curve_panels, draw_lines
-from gpuxai.plots.frame import sequence_legend, top_features
+from gpuxai.plots.effects import Series, lines_chart
+from gpuxai.plots.frame import sequence_key, top_features
 from gpuxai.plots.importance import grouped_bars
 from gpuxai.plots.text import level_label, output_unit, share_shown
 
 
-def side_by_side(result: Segments[Any], ax: Any, output: Hashable | None, max_features: int) -> Any:
-    first, at = next(iter(result.values())), result.output_index(output)
-    if isinstance(first, Effects):
-        return _curves(result, ax, at, max_features)
-    if isinstance(first, PermutationImportance):
-        means, intervals, label = _permutation(list(result.values()))
+def importances(result: Segments[Any], output: Hashable | None, max_features: int) -> Chart:
+    items, at = list(result.values()), result.output_index(output)
+    if isinstance(items[0], PermutationImportance):
+        means, intervals, label = _permutation(items)
     else:
-        means, intervals, label = _shap(
-            list(result.values()), None if output is None and first.mean_abs.ndim > 1 else at
-        )
-    ax = grouped_bars(result.feature_names, means, intervals, ax, max_features, label)
-    _name_segments(ax, result)
-    return ax
+        means, intervals, label = _shap(items, None if output is None and items[0].mean_abs.ndim > 1 else at)
+    return _keyed(grouped_bars(result.feature_names, means, intervals, max_features, label), result)
 
 
 Bars = tuple[np.ndarray, np.ndarray | None, str]
@@ -53,23 +46,33 @@ def _shap(items: list[ShapSummary], output: int | None) -> Bars:
     return means[..., output], intervals, f"mean |SHAP| ({output_unit(first, output)})"
 
 
-def _curves(result: Segments[Any], ax: Any, output: int, max_features: int) -> np.ndarray:
+def curves(result: Segments[Any], output: Hashable | None, max_features: int) -> list[Chart]:
     """A panel for each feature. If they are too many, for those whose curves span most."""
-    effects, colors = list(result.values()), sequence_colors(len(result))
-    if any(len(curve.feature_names) > 1 for curve in effects[0].values()):
+    first = next(iter(result.values()))
+    if any(len(curve.feature_names) > 1 for curve in first.values()):
         raise InputError(
             "Maps of several features cannot be laid over each other. "
             f"Plot one segment at a time, as in result[{next(iter(result))!r}].plot()."
         )
-    panels = [[Line(own[key], output, color) for own, color in zip(effects, colors, strict=True)] for key in effects[0]]
-    spans = [np.ptp([line.heights for line in lines]) if lines[0].heights.size else 0 for lines in panels]
-    shown = np.sort(top_features(np.array(spans), max_features))
-    axes, note = curve_panels(ax, len(shown)), share_shown(len(shown), len(panels), "features")
-    for own, at in zip(axes, shown, strict=True):
-        draw_lines(own, panels[at], output_unit(result, output), note)
-        _name_segments(own, result)
-    return axes
+    keys = list(first)
+    heights = (np.array([series.heights for series in _series(result, key, output)]) for key in keys)
+    spans = [np.ptp(own) if own.size else 0 for own in heights]
+    charts = [curve(result, keys[at], output) for at in np.sort(top_features(np.array(spans), max_features))]
+    for chart in charts:
+        chart.note(share_shown(len(charts), len(keys), "features"))
+    return charts
 
 
-def _name_segments(ax: Axes, result: Segments[Any]) -> None:
-    sequence_legend(ax, [*map(level_label, result)], result.by)
+def curve(result: Segments[Any], feature: Hashable, output: Hashable | None) -> Chart:
+    unit = output_unit(result, result.output_index(output))
+    return _keyed(lines_chart(_series(result, feature, output), unit), result)
+
+
+def _series(result: Segments[Any], feature: Hashable, output: Hashable | None) -> list[Series]:
+    at, colors = result.output_index(output), sequence_colors(len(result))
+    return [Series(own[feature], at, color) for own, color in zip(result.values(), colors, strict=True)]
+
+
+def _keyed(chart: Chart, result: Segments[Any]) -> Chart:
+    chart.key, chart.key_title = sequence_key([*map(level_label, result)]), result.by
+    return chart

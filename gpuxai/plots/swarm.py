@@ -1,13 +1,14 @@
 """Beeswarms: a row of dots for each feature, piled up where they are dense."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
 
-from gpuxai.plots.dots import draw_dots
-from gpuxai.plots.frame import zero_line
-from gpuxai.plots.scales import Span, effect_span
+from gpuxai.plots.chart import Chart, Rule, Span
+from gpuxai.plots.dots import clipped_dots, unlinked
+from gpuxai.plots.frame import measure_axis, rows_axis
+from gpuxai.plots.scales import effect_span
 
 PILES = 100
 
@@ -23,12 +24,15 @@ def swarm_span(swarms: list[Swarm]) -> Span:
     return float(ends.min()), float(ends.max())
 
 
-def draw_swarms(ax: Axes, swarms: list[Swarm], span: Span) -> None:
-    zero_line(ax, upright=True)
+def swarm_chart(names: Sequence[object], swarms: list[Swarm], span: Span, label: str) -> Chart:
+    chart = Chart(measure_axis(label), rows_axis(names), [Rule(0, upright=True)])
     for row, values, colors in swarms:
-        draw_dots(ax, values, row + _offsets(values, span), colors, (span, (-np.inf, np.inf)))
+        order = unlinked(colors, values)
+        heights = row + _offsets(values[order], span)
+        chart.marks += clipped_dots(values[order], heights, colors[order], (span, (-np.inf, np.inf)))
     margin = 0.04 * (span[1] - span[0]) or 1
-    ax.set_xlim(span[0] - margin, span[1] + margin)
+    chart.x.limits = span[0] - margin, span[1] + margin
+    return chart
 
 
 def _offsets(values: np.ndarray, span: Span) -> np.ndarray:

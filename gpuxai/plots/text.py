@@ -1,4 +1,4 @@
-"""Names and numbers as plots show them. A user's text stays text: never mathematics, never TeX."""
+"""Names and numbers as plots show them."""
 
 import math
 import os
@@ -6,46 +6,18 @@ import textwrap
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
-from typing import Any
-
-import matplotlib
-from matplotlib import font_manager
-from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 
 from gpuxai.methods.result import Result
-from gpuxai.plots.colors import MUTED
-
-CJK_FONTS = (
-    "Noto Sans CJK KR",
-    "Noto Sans CJK JP",
-    "Noto Sans KR",
-    "Malgun Gothic",
-    "Apple SD Gothic Neo",
-    "AppleGothic",
-    "NanumGothic",
-    "Arial Unicode MS",
-    "WenQuanYi Zen Hei",
-)
 
 
-@cache
-def _cjk_font() -> list[str]:
-    installed = {font.name for font in font_manager.fontManager.ttflist}
-    return [name for name in CJK_FONTS if name in installed][:1]
-
-
-def literal(*texts: str) -> dict[str, Any]:
-    """The properties of a Text that shows these as they are spelled."""
-    fallback = [] if all(map(str.isascii, texts)) else _cjk_font()
-    return {"parse_math": False, "usetex": False, "fontfamily": [*matplotlib.rcParams["font.family"], *fallback]}
+def text_width(text: str) -> int:
+    """In places, of which an East Asian letter takes two."""
+    return len(text) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
 
 
 def _letters_in(text: str, width: int) -> int:
-    """How many of its letters fit a width, where an East Asian one takes two places."""
-    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
-    return width * len(text) // (len(text) + wide) if text else width
+    """How many of its letters fit a width."""
+    return width * len(text) // text_width(text) if text else width
 
 
 def shortened(name: object, width: int = 32) -> str:
@@ -82,6 +54,11 @@ def number(value: float, digits: int = 9) -> str:
     return f"{float(f'{value / size:.{digits}g}') + 0:.12g}{suffix}".replace("-", "−")
 
 
+def tick_label(value: float) -> str:
+    """Rounding hides the float error of a tick that is meant to be 0."""
+    return number(round(value, 15))
+
+
 def decimals_for(greatest: float, digits: int) -> int:
     """The decimal places that show this many digits of the greatest of some numbers, for all of them to share."""
     return min(max(digits - 1 - math.floor(math.log10(greatest)), 0), 12) if 0 < greatest < math.inf else 0
@@ -101,28 +78,6 @@ def output_unit(result: Result, output: int | None) -> str:
         return result.unit
     # "probability of 1" would read as a number.
     return f"{result.unit} of {'class ' * name.isdigit()}{shortened(name, 22)}"
-
-
-def label_axis(axis: Axis, text: str) -> None:
-    axis.set_label_text(text, **literal(text))
-
-
-def label_ticks(axis: Axis, places: Any, labels: Sequence[str], slant: int = 0) -> None:
-    """`slant` is in degrees."""
-    turned: dict[str, Any] = {
-        "rotation": slant,
-        "ha": "right",
-        "va": "center_baseline" if slant == 90 else "top",
-        "rotation_mode": "anchor",
-    }
-    axis.set_ticks(places, labels, **literal(*labels), **(turned if slant else {}))
-
-
-def footnote(ax: Axes, *lines: str) -> None:
-    """Says, under the axis's label, what the plot samples, leaves out or clips."""
-    if text := "\n".join(filter(None, lines)):
-        place: dict[str, Any] = {"xycoords": ax.xaxis.label, "textcoords": "offset points", "ha": "center", "va": "top"}
-        ax.annotate(text, (0.5, 0), (0, -3), fontsize="small", color=MUTED, **place, **literal(text))
 
 
 def share_shown(shown: int, total: int, what: str) -> str:
