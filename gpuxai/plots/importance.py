@@ -8,7 +8,7 @@ from matplotlib.colors import to_rgba_array
 from gpuxai.methods.impurity import ImpurityImportance
 from gpuxai.methods.permutation import PermutationImportance
 from gpuxai.methods.shap import ShapSummary
-from gpuxai.plots.chart import Bars, Chart, Dots, Entry, Label, Rule, Strokes, segments
+from gpuxai.plots.chart import Bars, Chart, Dots, Entry, Label, Mark, Rule, Span, Strokes, segments
 from gpuxai.plots.colors import GREY, INK, MAIN, MUTED, PALE, sequence_colors, series_colors
 from gpuxai.plots.frame import list_size, measure_axis, rows_axis, top_features
 from gpuxai.plots.scales import span_of
@@ -29,15 +29,19 @@ def permutation_bars(result: PermutationImportance, max_features: int) -> Chart:
     means = result.importances_mean
     label = f"{result.unit} when shuffled (from {result.baseline_score:.4g})"
     chart, top = _ranked(result.feature_names, means, max_features, label)
-    rows, repeats = np.arange(len(top)), result.importances[top]
-    chart.marks += [
-        Bars(rows, np.zeros(len(top)), means[top], BAR, PALE),
-        _intervals(rows - 0.12, result.interval[top]),
-        Dots(repeats.ravel(), np.repeat(rows + 0.16, repeats.shape[1]), to_rgba_array([MAIN] * repeats.size), 3),
-    ]
-    _write_values(chart, means[top], np.hstack([repeats, result.interval[top]]))
+    chart.marks += permutation_marks(result, top)
+    _write_values(chart, means[top], np.hstack([result.importances[top], result.interval[top]]))
     chart.key = [Entry("mean", PALE, "s"), Entry("95% interval", INK, ""), Entry("each repeat", MAIN)]
     return chart
+
+
+def permutation_marks(result: PermutationImportance, features: np.ndarray) -> list[Mark]:
+    rows, repeats = np.arange(len(features)), result.importances[features]
+    return [
+        Bars(rows, np.zeros(len(rows)), repeats.mean(axis=1), BAR, PALE),
+        _intervals(rows - 0.14, result.interval[features]),
+        Dots(repeats.ravel(), np.repeat(rows + 0.18, repeats.shape[1]), to_rgba_array([MAIN] * repeats.size), 3),
+    ]
 
 
 def shap_bars(result: ShapSummary, max_features: int) -> Chart:
@@ -82,7 +86,7 @@ def grouped_bars(
         chart.marks.append(Bars(places[:, at], np.zeros(len(top)), values[top, at], BAR / series, color))
     if intervals is not None:
         chart.marks.append(_intervals(places, intervals[top]))
-    _fit(chart, np.append(values[top], [] if intervals is None else intervals[top]), 0.05)
+    chart.x.limits = bar_limits(np.append(values[top], [] if intervals is None else intervals[top]), 0.05)
     chart.size = list_size(len(top), float(np.clip(0.12 * series, 0.28, 0.9)))
     return chart
 
@@ -111,10 +115,10 @@ def _write_values(chart: Chart, values: np.ndarray, drawn: np.ndarray) -> None:
     decimals = decimals_for(np.abs(values).max(), 3)
     for row, (value, end) in enumerate(zip(values, np.fmax.reduce(drawn, axis=1, initial=0), strict=True)):
         chart.marks.append(Label(end, row, f"{value:z,.{decimals}f}", MUTED, "left", (4, 0)))
-    _fit(chart, drawn, 0.18)
+    chart.x.limits = bar_limits(drawn, 0.18)
 
 
-def _fit(chart: Chart, drawn: np.ndarray, room: float) -> None:
+def bar_limits(drawn: np.ndarray, room: float) -> Span:
     least, most = span_of(np.append(drawn, 0))
     reach = most - least or 1
-    chart.x.limits = least - 0.02 * reach * (least < 0), most + room * reach
+    return least - 0.02 * reach * (least < 0), most + room * reach

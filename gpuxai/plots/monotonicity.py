@@ -43,8 +43,12 @@ def _placed(result: Monotonicity) -> tuple[Scale, np.ndarray, str]:
     return scale, grid.clip(span[0] - scale.width, span[1] + scale.width), clipped_note(grid, span)
 
 
-def _verdict(result: Monotonicity, output: int) -> str:
+def direction_of(result: Monotonicity, output: int) -> str:
     direction = "increasing" if result.direction[output] > 0 else "decreasing"
-    source, share = "as stated" if result.stated[output] else "as its PDP", result.share[output]
+    return f"{direction} {'as stated' if result.stated[output] else 'as its PDP'}"
+
+
+def _verdict(result: Monotonicity, output: int) -> str:
+    share = result.share[output]
     found = f"{number(100 * share, 3)}% of rows break it, by up to {number(result.largest[output], 2)}"
-    return f"{output_unit(result, output)}, {direction} {source}:\n{found if share else 'no row breaks it'}"
+    return f"{output_unit(result, output)}, {direction_of(result, output)}:\n{found if share else 'no row breaks it'}"

@@ -1,14 +1,16 @@
 """HTML in which a plain string is always text."""
 
 import html
-from collections.abc import Iterable
-from typing import Any
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-import pandas as pd
+import numpy as np
 
+from gpuxai.plots.scales import span_of
 from gpuxai.plots.text import decimals_for
 
-VOID = {"img", "input", "meta", "link"}
+VOID = {"input", "meta", "link"}
 
 
 class Html(str):
@@ -29,25 +31,65 @@ def tag(element: str, /, *children: object, **attributes: object) -> Html:
     return Html(f"<{element}{written}>" + ("" if element in VOID else f"{joined(children)}</{element}>"))
 
 
-def table(frame: pd.DataFrame, caption: object) -> Html:
-    """In a box that scrolls on a narrow screen, by keyboard too."""
-    kinds = ["number" if pd.api.types.is_numeric_dtype(dtype) else None for dtype in frame.dtypes]
-    names = zip(frame.columns, kinds, strict=True)
-    head = tag("tr", *(tag("th", name.replace("_", " "), scope="col", class_=kind) for name, kind in names))
-    rows = [
-        tag("tr", *(tag("td", cell, class_=kind) for cell, kind in zip(row, kinds, strict=True)))
-        for row in zip(*(_cells(frame[name]) for name in frame), strict=True)
+def notice(*text: object, **attributes: object) -> Html:
+    return tag("p", *text, **{"class_": "notice", **attributes})
+
+
+def row(*blocks: object, kind: str = "") -> Html:
+    """Side by side where there is room."""
+    return tag("div", *blocks, class_=f"row {kind}".strip())
+
+
+class Number(NamedTuple):
+    """A table's cell that is aligned and sorted as a number."""
+
+    value: float
+    content: object
+
+
+def numbers(values: Any, digits: int = 3) -> list[Number]:
+    """A column, whose decimals show this many digits of the greatest."""
+    values = np.asarray(values, float)
+    decimals = decimals_for(span_of(np.abs(values))[1], digits)
+    return _formatted(values, f"z,.{decimals}f")
+
+
+def counts(values: Any) -> list[Number]:
+    return _formatted(values, ",.0f")
+
+
+def percents(values: Any) -> list[Number]:
+    """A share too small to show is not shown as none."""
+    return [own._replace(content="<0.1%") if 0 < own.value < 0.0005 else own for own in _formatted(values, ".1%")]
+
+
+def _formatted(values: Any, form: str) -> list[Number]:
+    return [
+        Number(value, "–" if math.isnan(value) else format(value, form).replace("-", "−"))
+        for value in map(float, values)
     ]
-    content = tag("table", tag("caption", caption), tag("thead", head), tag("tbody", *rows))
-    return tag("div", content, class_="table", tabindex=0)
 
 
-def _cells(column: pd.Series) -> list[str]:
-    if pd.api.types.is_float_dtype(column):
-        decimals = decimals_for(column.abs().max(), 4)
-        return [f"{value:z,.{decimals}f}" for value in column]
-    return [_cell(value) for value in column.tolist()]
+def table(
+    columns: Mapping[Any, Sequence[object]],
+    caption: object,
+    anchors: Sequence[str] | None = None,
+    sortable: bool = False,
+    **attributes: object,
+) -> Html:
+    """The first column names the rows. It is in a box that scrolls, by keyboard too, where the screen is too small."""
+    kinds = ["number" if any(isinstance(cell, Number) for cell in own) else None for own in columns.values()]
+    head = tag("tr", *(tag("th", name, scope="col", class_=kind) for name, kind in zip(columns, kinds, strict=True)))
+    rows = [
+        tag("tr", tag("th", name, scope="row"), *(_cell(cell, sortable) for cell in cells), id=anchors and anchors[at])
+        for at, (name, *cells) in enumerate(zip(*columns.values(), strict=True))
+    ]
+    content = tag("table", tag("thead", head), tag("tbody", *rows), class_="sortable" if sortable else None)
+    box = tag("div", content, class_="scroll", tabindex=0)
+    return tag("figure", tag("figcaption", caption), box, class_="table", **attributes)
 
 
-def _cell(value: Any) -> str:
-    return f"{value:,}" if type(value) is int else f"{value:.4g}" if isinstance(value, float) else str(value)
+def _cell(cell: object, sortable: bool) -> Html:
+    if isinstance(cell, Number):
+        return tag("td", cell.content, class_="number", data_value=f"{cell.value:.6g}" if sortable else None)
+    return tag("td", cell)

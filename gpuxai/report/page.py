@@ -1,41 +1,50 @@
-"""The page around the sections. It has no script, and its policy forbids every request."""
+"""The page around the sections. Its policy allows its own script and style sheet, by their hashes, and nothing else."""
 
+import base64
+import hashlib
 from importlib import resources
 
-from gpuxai.report.markup import Html, joined, tag
-from gpuxai.report.pictures import report_style
+from gpuxai.report.markup import Html, notice, tag
 from gpuxai.report.sections import SECTIONS, Material, Section
 
-POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 TITLE = "How the model works"
 
 
 def render_page(material: Material) -> str:
-    study = material.evidence.study
-    style = resources.files("gpuxai.report").joinpath("page.css").read_text(encoding="utf-8")
+    files = resources.files("gpuxai.report")
+    style, script = (Html(files.joinpath(name).read_text(encoding="utf-8")) for name in ("page.css", "page.js"))
+    policy = (
+        f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; img-src data:; "
+        "base-uri 'none'; form-action 'none'"
+    )
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=POLICY),
+        tag("meta", http_equiv="Content-Security-Policy", content=policy),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("link", rel="icon", href="data:,"),
         tag("title", TITLE),
-        tag("style", Html(style + _switch_rules(material.outputs()))),
+        tag("style", style),
     )
-    header = tag(
-        "header",
-        tag("h1", TITLE),
-        tag(
-            "p",
-            f"A {study.model.task.kind} model of {len(study.feature_names):,} features, on {study.table.rows:,} rows.",
-        ),
-        tag(
-            "nav", *(tag("a", section.title, href=f"#{section.anchor}") for section in SECTIONS), aria_label="Sections"
-        ),
-    )
-    with report_style():
-        main = tag("main", *(_section(section, material) for section in SECTIONS))
-    return f"<!DOCTYPE html>\n{tag('html', head, tag('body', header, _switch(material), main), lang='en')}\n"
+    sections = [section for section in SECTIONS if section.wanted(material)]
+    links = (tag("a", section.title, href=f"#{section.anchor}") for section in sections)
+    bar = tag("div", tag("nav", *links, aria_label="Sections"), _switch(material), class_="top")
+    main = tag("main", *(_section(section, material) for section in sections))
+    body = tag("body", _header(material), bar, main, tag("script", script))
+    # A name from a file in another encoding can hold half a character, which UTF-8 cannot write.
+    return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n".encode(errors="replace").decode()
+
+
+def _hash(source: str) -> str:
+    return f"sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}"
+
+
+def _header(material: Material) -> Html:
+    study = material.evidence.study
+    shown, outputs = len(material.outputs), len(study.output_names)
+    about = f"A {study.model.task.kind} model of {len(study.feature_names):,} features, on {study.table.rows:,} rows."
+    extent = f"Plots are drawn for {shown} of the {outputs:,} outputs, those that vary most. The tables hold all."
+    return tag("header", tag("h1", TITLE), tag("p", about), notice(extent) if shown < outputs else "")
 
 
 def _section(section: Section, material: Material) -> Html:
@@ -49,24 +58,16 @@ def _section(section: Section, material: Material) -> Html:
 
 
 def _switch(material: Material) -> Html:
-    """Radio buttons that choose the output on screen. On paper, all are shown."""
-    names, outputs = material.evidence.study.output_names, material.outputs()
+    """Chooses the output on screen. On paper, and without the script, all are shown."""
+    names = material.evidence.study.output_names
     if len(names) == 1:
         return Html()
-    kind = "Class" if material.evidence.study.class_names else "Output"
+    first = material.outputs[0]
     buttons = [
         tag(
-            "label",
-            tag("input", type="radio", name="output", id=f"output-{at}", checked="" if at == outputs[0] else None),
-            names[at],
+            "label", tag("input", type="radio", name="output", value=at, checked="" if at == first else None), names[at]
         )
-        for at in outputs
+        for at in material.outputs
     ]
-    extent = f"Plots are drawn for the {len(outputs)} of {len(names):,} outputs that vary most. The tables hold all."
-    switch = tag("div", tag("b", kind), *buttons, class_="switch", role="radiogroup", aria_label=kind)
-    return joined([tag("p", extent, class_="notice") if len(outputs) < len(names) else "", switch])
-
-
-def _switch_rules(outputs: list[int]) -> str:
-    hidden = ",".join(f'body:has(#output-{at}:checked) [data-output]:not([data-output="{at}"])' for at in outputs)
-    return f"@media screen {{ {hidden} {{ display: none; }} }}"
+    kind = material.output_kind.capitalize()
+    return tag("div", tag("b", kind), *buttons, class_="switch control", role="radiogroup", aria_label=kind)
