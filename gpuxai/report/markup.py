@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,8 @@ from gpuxai.plots.scales import span_of
 from gpuxai.plots.text import decimals_for
 
 VOID = {"input", "meta", "link"}
+Columns = dict[Any, Sequence[object]]
+"""A table's cells, by their heading."""
 
 
 class Html(str):
@@ -71,7 +73,7 @@ def _formatted(values: Any, form: str) -> list[Number]:
 
 
 def table(
-    columns: Mapping[Any, Sequence[object]],
+    columns: Columns,
     caption: object,
     anchors: Sequence[str] | None = None,
     sortable: bool = False,

@@ -64,7 +64,7 @@ def _facts(material: Material, feature: int) -> str:
     def rows(count: int) -> str:
         return f"{count:,} row{'s' * (count != 1)} ({percents([count / evidence.study.table.rows])[0].content})"
 
-    missing = f"Missing in {rows(evidence.missing[feature])}." if evidence.missing[feature] else "Never missing."
+    missing = f"Missing in {rows(int(evidence.missing[feature]))}." if evidence.missing[feature] else "Never missing."
     special = [
         f"Special value {level_label(own)} in {rows(count)}." for own, count in evidence.special[feature].items()
     ]

@@ -1,7 +1,6 @@
 """The measures of importance in one table, the groups, and the beeswarm."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from gpuxai.plots.importance import BAR, bar_limits, permutation_marks
 from gpuxai.plots.shap import beeswarm
 from gpuxai.report import pictures
 from gpuxai.report.findings import Finding
-from gpuxai.report.markup import Html, Number, joined, numbers, table, tag
+from gpuxai.report.markup import Columns, Html, Number, joined, numbers, table, tag
 from gpuxai.report.sections import features
 from gpuxai.report.sections.material import MOST_TABLE_ROWS, Material, Section, anchor, extent
 
@@ -55,7 +54,7 @@ def _heading(title: str, unit: str) -> Html:
 def _table(material: Material, shown: list[int]) -> Html:
     evidence, drawn = material.evidence, features.drawn(material)
     summed = f", summed over each {material.output_kind}" * (len(evidence.study.output_names) > 1)
-    columns: dict[str, Any] = {
+    columns: Columns = {
         "Feature": [
             tag("a", material.name(at), href=f"#{anchor('features', at)}") if at in drawn else material.name(at)
             for at in shown
@@ -95,14 +94,17 @@ def _permutation_bars(result: PermutationImportance, shown: list[int]) -> list[N
 
 def _repeats(material: Material, name: str, result: PermutationImportance, shown: list[int]) -> Html:
     repeats = result.importances.T[:MOST_REPEATS, shown]
-    columns = {"Feature": [*map(material.name, shown)], **{at: numbers(own) for at, own in enumerate(repeats, 1)}}
+    columns: Columns = {
+        "Feature": [*map(material.name, shown)],
+        **{at: numbers(own) for at, own in enumerate(repeats, 1)},
+    }
     text = f"From {result.baseline_score:.4g}.{extent(len(repeats), result.importances.shape[1], 'repeats')}"
     return table(columns, material.caption(f"The drop in {name}", text, "permutation_scorers"))
 
 
 def _groups(material: Material) -> Html:
     evidence, frame = material.evidence, material.tables["groups"]
-    columns: dict[str, Any] = {
+    columns: Columns = {
         "Group": [
             joined([name, tag("small", members)])
             for name, members in zip(frame["group"], frame["features"], strict=True)

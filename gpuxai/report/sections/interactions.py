@@ -11,7 +11,7 @@ from gpuxai.plots.colors import strongest
 from gpuxai.plots.effects import effect
 from gpuxai.plots.interactions import matrix, pair
 from gpuxai.report.evidence import PAIRS
-from gpuxai.report.markup import Html, notice, numbers, row, table, tag
+from gpuxai.report.markup import Columns, Html, notice, numbers, row, table, tag
 from gpuxai.report.pictures import figure
 from gpuxai.report.sections.material import Material, Section, anchor
 
@@ -57,7 +57,7 @@ def _h_squared(material: Material, output: int) -> dict[Places, float]:
 
 def _overview(material: Material, pairs: list[Places], output: int) -> Iterator[Html]:
     summary, h = material.evidence.interactions, material.evidence.h_statistic
-    columns: dict[str, Any] = {"Pair": [_title(material, own) for own in pairs]}
+    columns: Columns = {"Pair": [_title(material, own) for own in pairs]}
     if summary:
         yield figure(matrix(summary, material.output_name(output), MATRIX_SIDE), "The matrix", 30, "matrix")
         columns["Mean |interaction|"] = numbers([summary.strengths()[*own, output] for own in pairs])
@@ -66,7 +66,7 @@ def _overview(material: Material, pairs: list[Places], output: int) -> Iterator[
         columns["H²"] = numbers([_h_squared(material, output).get(own, np.nan) for own in pairs], 2)
         values = h.overall.reshape(len(h.feature_names), -1)[:, output]
         top = strongest(values, LISTED)
-        each = {"Feature": [*map(material.name, top)], "H²": numbers(values[top], 2)}
+        each: Columns = {"Feature": [*map(material.name, top)], "H²": numbers(values[top], 2)}
         overall = table(each, material.caption("Each feature with all others", f"{h.unit}."))
     text = f"H² is computed for the first {len(h.pairs)}." if h and len(h.pairs) < len(pairs) else ""
     yield row(table(columns, material.caption("The strongest pairs", text)), overall, kind="halves")

@@ -1,11 +1,10 @@
 """The rows, the classes, the missing values and the model's scores."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
-from gpuxai.report.markup import Html, Number, counts, numbers, percents, row, table, tag
+from gpuxai.report.markup import Columns, Html, Number, counts, numbers, percents, row, table, tag
 from gpuxai.report.sections.material import MOST_TABLE_ROWS, Material, Section, extent
 
 METRICS = {
@@ -42,7 +41,7 @@ def _classes(material: Material) -> Html:
     if (every := material.tables.get("classes")) is None:
         return Html()
     study, frame = material.evidence.study, every.head(MOST_TABLE_ROWS)
-    columns: dict[str, Any] = {"Class": frame["class"].tolist()}
+    columns: Columns = {"Class": frame["class"].tolist()}
     if "rows" in frame:
         columns |= {"Rows": counts(frame["rows"]), "Share": percents(frame["share"])}
     text = "In the model's order." + f" The plots are of {study.output_names[0]}." * (study.model.task.kind == "binary")
@@ -65,7 +64,7 @@ def _features(material: Material) -> Html:
     if not len(gaps):
         return tag("p", material.caption("Missing values", "No feature has any.", "features"), class_="table")
     frame = gaps.sort_values(["missing", "special"], ascending=False, kind="stable").head(MOST_TABLE_ROWS)
-    columns: dict[str, Any] = {
+    columns: Columns = {
         "Feature": frame["feature"].tolist(),
         "Missing": counts(frame["missing"]),
         "Share": percents(frame["missing_share"]),

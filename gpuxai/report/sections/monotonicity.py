@@ -6,7 +6,7 @@ from functools import partial
 from gpuxai.methods.monotonicity import Monotonicity
 from gpuxai.plots.effects import individual_curves
 from gpuxai.plots.monotonicity import breaks, direction_of
-from gpuxai.report.markup import Html, notice, numbers, percents, row, table, tag
+from gpuxai.report.markup import Columns, Html, notice, numbers, percents, row, table, tag
 from gpuxai.report.pictures import figure
 from gpuxai.report.sections.material import Material, Section, anchor, extent
 
@@ -37,7 +37,7 @@ def _blocks(material: Material) -> Iterator[Html]:
 def _overview(
     material: Material, listed: list[Monotonicity], total: int, plotted: list[Monotonicity], output: int
 ) -> Iterator[Html]:
-    columns = {
+    columns: Columns = {
         "Feature": [own.feature_names[0] for own in listed],
         "Direction": [direction_of(own, output) for own in listed],
         "Rows with a break": percents([own.share[output] for own in listed]),

@@ -11,7 +11,7 @@ from gpuxai.methods.segments import Segments
 from gpuxai.plots.colors import SERIES
 from gpuxai.plots.segments import curve, importances
 from gpuxai.plots.text import level_label
-from gpuxai.report.markup import Html, counts, notice, numbers, row, table, tag
+from gpuxai.report.markup import Columns, Html, counts, notice, numbers, row, table, tag
 from gpuxai.report.pictures import figure
 from gpuxai.report.sections.material import MOST_TABLE_ROWS, Material, Section, extent
 from gpuxai.report.sections.model import means, metric_title
@@ -40,7 +40,7 @@ def _blocks(material: Material) -> Iterator[Html]:
 
 def _scores(material: Material, segments: SegmentEvidence) -> Html:
     shown = dict(list(segments.performance.items())[:MOST_TABLE_ROWS])
-    columns: dict[str, Any] = {
+    columns: Columns = {
         "Segment": [*map(level_label, shown)],
         "Rows": counts([own.n_rows for own in shown.values()]),
     }
@@ -53,7 +53,7 @@ def _scores(material: Material, segments: SegmentEvidence) -> Html:
 def _view(material: Material, segments: SegmentEvidence, output: int) -> Iterator[Html]:
     name, frame = material.output_name(output), material.tables["segments"]
     frame = frame[frame["output"] == name].head(MOST_TABLE_ROWS)
-    columns = {"Segment": [*map(level_label, frame["segment"])], **means(frame)}
+    columns: Columns = {"Segment": [*map(level_label, frame["segment"])], **means(frame)}
     yield row(table(columns, material.caption("Predictions", "", "segments")), kind="halves")
     height = 14 + 5 * min(len(segments.performance), len(SERIES))
     ranked = {"Mean |SHAP|": segments.shap, "Permutation importance": segments.permutation}
