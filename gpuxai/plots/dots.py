@@ -85,10 +85,9 @@ def rank_colors(result: WithRows, feature: int, data: np.ndarray) -> np.ndarray:
     return colors
 
 
-def rank_key(result: WithRows, features: np.ndarray, rows: np.ndarray, category: Entry) -> list[Entry]:
+def rank_key(result: WithRows, features: np.ndarray, rows: np.ndarray, categories: list[Entry]) -> list[Entry]:
     entries = [Entry(name, ramp(share)) for share, name in ((1, "high"), (0.5, "middle"), (0, "low"))]
-    if any(result.levels[at] for at in features):
-        entries.append(category)
+    entries += categories * any(result.levels[at] for at in features)
     alone = [at for at in features if not is_group(result, at)]
     if len(alone) < len(features):
         entries.append(Entry("group", GROUP))

@@ -16,17 +16,30 @@ def breaks(result: Monotonicity, output: Hashable | None) -> Chart:
     """A stair over each step of the grid, as high as the share of rows that break there."""
     every = output is None and len(result.output_names) > 1
     colors = series_colors(result.share) if every else {result.output_index(output): MAIN}
+    chart = _stairs(result, 100 * result.step_share, colors, "rows whose curve goes\nagainst the direction (%)")
+    chart.notes[:0] = [_verdict(result, at) for at in colors]
+    chart.size = chart.size[0], chart.size[1] + 0.3 * len(colors)
+    return chart
+
+
+def sizes(result: Monotonicity, output: Hashable) -> Chart:
+    at = result.output_index(output)
+    return _stairs(result, result.step_size, {at: MAIN}, f"mean size of a break\n({output_unit(result, at)})")
+
+
+def _stairs(result: Monotonicity, steps: np.ndarray, colors: dict[int, str], label: str) -> Chart:
+    """One output's are filled. Several are outlines, over those of the outputs without a colour."""
     scale, places, clipped = _placed(result)
-    chart = scale.chart(measure_axis("rows whose curve goes\nagainst the direction (%)"))
-    x, heights = places.repeat(2)[1:-1], 100 * result.step_share.repeat(2, axis=1)
-    if every:
+    chart = scale.chart(measure_axis(label))
+    x, heights = places.repeat(2)[1:-1], steps.repeat(2, axis=1)
+    if len(colors) > 1:
         chart.marks += [Line(x, own, GREY, 0.8) for at, own in enumerate(heights) if at not in colors]
         chart.marks += [Line(x, heights[at], color, 1.5) for at, color in colors.items()]
         chart.key = series_key(colors, result.output_names)
     else:
         chart.marks += [Band(x, np.zeros(len(x)), heights[at], color, 1) for at, color in colors.items()]
     chart.y.limits = 0, 1.08 * heights[list(colors)].max(initial=0) or 1
-    chart.note(*(_verdict(result, at) for at in colors), clipped)
+    chart.note(clipped)
     return chart
 
 

@@ -41,7 +41,8 @@ def beeswarm(result: ShapRows, output: Hashable | None, max_features: int) -> Ch
     chart = swarm_chart(names, swarms, span, f"SHAP value ({output_unit(result, at)})")
     chart.marks += [label._replace(x=float(np.clip(label.x, *span))) for label in labels]
     chart.x.limits = _with_room(chart.x.limits or span, span, labels)
-    key = rank_key(result, top, rows, Entry("other category", RARE))
+    unnamed = any((swarm.colors == to_rgba(RARE)).all(axis=1).any() for swarm in swarms)
+    key = rank_key(result, top, rows, [Entry("other category", RARE)] * unnamed)
     chart.key, chart.key_title, chart.size = key, "feature's value", list_size(len(top), 0.36)
     chart.note(
         share_shown(len(top), values.shape[1], "features"),

@@ -10,7 +10,8 @@ import numpy as np
 from gpuxai.plots.scales import span_of
 from gpuxai.plots.text import decimals_for
 
-VOID = {"input", "meta", "link"}
+VOID = {"input", "meta", "link", "wbr"}
+LONG_TABLE = 40
 Columns = dict[Any, Sequence[object]]
 """A table's cells, by their heading."""
 
@@ -31,6 +32,11 @@ def tag(element: str, /, *children: object, **attributes: object) -> Html:
         if value is not None
     )
     return Html(f"<{element}{written}>" + ("" if element in VOID else f"{joined(children)}</{element}>"))
+
+
+def breakable(name: object) -> Html:
+    """A name that a narrow column breaks after an underscore, and not in the middle of a word."""
+    return name if isinstance(name, Html) else Html(joined([name]).replace("_", "_<wbr>"))
 
 
 def notice(*text: object, **attributes: object) -> Html:
@@ -83,11 +89,16 @@ def table(
     kinds = ["number" if any(isinstance(cell, Number) for cell in own) else None for own in columns.values()]
     head = tag("tr", *(tag("th", name, scope="col", class_=kind) for name, kind in zip(columns, kinds, strict=True)))
     rows = [
-        tag("tr", tag("th", name, scope="row"), *(_cell(cell, sortable) for cell in cells), id=anchors and anchors[at])
+        tag(
+            "tr",
+            tag("th", breakable(name), scope="row"),
+            *(_cell(cell, sortable) for cell in cells),
+            id=anchors and anchors[at],
+        )
         for at, (name, *cells) in enumerate(zip(*columns.values(), strict=True))
     ]
     content = tag("table", tag("thead", head), tag("tbody", *rows), class_="sortable" if sortable else None)
-    box = tag("div", content, class_="scroll", tabindex=0)
+    box = tag("div", content, class_="scroll long" if len(rows) > LONG_TABLE else "scroll", tabindex=0)
     return tag("figure", tag("figcaption", caption), box, class_="table", **attributes)
 
 

@@ -27,7 +27,7 @@ from gpuxai.report.markup import Html, joined, tag
 from gpuxai.report.svg import SHADES, Frame, drawn, paint
 
 PANEL, WIDE = (320, 200), 720
-LETTER, LINE, SIDE_LETTERS = 6.6, 12, 17
+LETTER, LINE, SIDE_LETTERS = 6.2, 12, 20
 """A tick label's letter and line, in pixels, and the letters on a line of a category's label at the side."""
 
 
@@ -42,7 +42,7 @@ def figure(chart: Chart, title: str, row_height: int | None = None, kind: str = 
         places, labels = across.ticks
         labels = [wrapped(label, SIDE_LETTERS) for label in labels]
         across, side = replace(side, bins=3), replace(across, ticks=(places, labels))
-        row = LINE * (1 + any("\n" in label for label in labels)) + 3
+        row = LINE * (1 + max(label.count("\n") for label in labels)) + 4
         frame = replace(frame, height=max(frame.height, row * len(labels)), lying=True)
     elif side.ticks:
         frame = replace(frame, height=max(frame.height, (LINE + 2) * len(side.ticks[1])))

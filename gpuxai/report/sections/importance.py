@@ -11,7 +11,7 @@ from gpuxai.plots.importance import BAR, bar_limits, permutation_marks
 from gpuxai.plots.shap import beeswarm
 from gpuxai.report import pictures
 from gpuxai.report.findings import Finding
-from gpuxai.report.markup import Columns, Html, Number, joined, numbers, table, tag
+from gpuxai.report.markup import Columns, Html, Number, breakable, joined, numbers, table, tag
 from gpuxai.report.sections import features
 from gpuxai.report.sections.material import MOST_TABLE_ROWS, Material, Section, anchor, extent
 
@@ -48,15 +48,17 @@ def _blocks(material: Material) -> Iterator[Html]:
 
 
 def _heading(title: str, unit: str) -> Html:
-    return joined([title, " ", tag("small", unit)])
+    return joined([title, " ", tag("small", breakable(unit))])
 
 
 def _table(material: Material, shown: list[int]) -> Html:
     evidence, drawn = material.evidence, features.drawn(material)
-    summed = f", summed over each {material.output_kind}" * (len(evidence.study.output_names) > 1)
+    summed = ", summed" * (len(evidence.study.output_names) > 1)
     columns: Columns = {
         "Feature": [
-            tag("a", material.name(at), href=f"#{anchor('features', at)}") if at in drawn else material.name(at)
+            tag("a", breakable(material.name(at)), href=f"#{anchor('features', at)}")
+            if at in drawn
+            else material.name(at)
             for at in shown
         ],
         _heading("Mean |SHAP|", evidence.shap.unit + summed): _bars(evidence.mean_abs_shap.sum(axis=1)[shown]),
@@ -106,7 +108,7 @@ def _groups(material: Material) -> Html:
     evidence, frame = material.evidence, material.tables["groups"]
     columns: Columns = {
         "Group": [
-            joined([name, tag("small", members)])
+            joined([breakable(name), tag("small", breakable(members))])
             for name, members in zip(frame["group"], frame["features"], strict=True)
         ],
         _heading("Association", "from 0 to 1"): numbers(frame["association"], 2),

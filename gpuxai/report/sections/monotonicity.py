@@ -5,7 +5,7 @@ from functools import partial
 
 from gpuxai.methods.monotonicity import Monotonicity
 from gpuxai.plots.effects import individual_curves
-from gpuxai.plots.monotonicity import breaks, direction_of
+from gpuxai.plots.monotonicity import breaks, direction_of, sizes
 from gpuxai.report.markup import Columns, Html, notice, numbers, percents, row, table, tag
 from gpuxai.report.pictures import figure
 from gpuxai.report.sections.material import Material, Section, anchor, extent
@@ -43,7 +43,7 @@ def _overview(
         "Rows with a break": percents([own.share[output] for own in listed]),
         "Largest break": numbers([own.largest[output] for own in listed], 2),
     }
-    text = f"Breaks are in units of the {listed[0].unit}.{extent(len(listed), total, 'ordered features')}"
+    text = f"The largest is a change in the {listed[0].unit}.{extent(len(listed), total, 'ordered features')}"
     yield table(columns, material.caption("Breaks", text, "monotonicity", "monotonicity_steps"))
     yield row(*(figure(breaks(own, material.output_name(output)), str(own.feature_names[0])) for own in plotted))
 
@@ -51,7 +51,7 @@ def _overview(
 def _figures(material: Material, result: Monotonicity, with_curves: bool, output: int) -> Iterator[Html]:
     name, curves = material.output_name(output), material.evidence.dependence[result.feature_names[0]]
     beside = figure(individual_curves(curves, name, len(curves.rows)), "PDP and ICE") if with_curves else ""
-    yield row(figure(breaks(result, name), "Where rows break it"), beside)
+    yield row(figure(breaks(result, name), "Where rows break it"), figure(sizes(result, name), "By how much"), beside)
 
 
 SECTION = Section(
