@@ -6,9 +6,9 @@ weighted mean of every row's curve.
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -51,6 +51,9 @@ class IndividualCurves(PartialDependence):
     """The curves' row numbers, ascending."""
     centered: bool
     """Whether every curve, and the average, is given less its value at the grid's first point."""
+
+    def _beginning(self, count: int) -> Self:
+        return replace(self, rows=self.rows[:count], individual=self.individual[:, :count])
 
     def to_frame(self) -> "pd.DataFrame":
         axes = {"output": self.output_names, "row": self.rows, **self._grid_axes()}

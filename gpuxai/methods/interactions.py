@@ -4,9 +4,9 @@ the diagonal holds the main effects, so that a row of the matrix adds up to the 
 
 from abc import abstractmethod
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from gpuxai.data.batch import Batch
 from gpuxai.errors import InputError
 from gpuxai.execution.memory import check_fits
 from gpuxai.execution.reduction import total_weight
+from gpuxai.execution.threads import Threads
 from gpuxai.kernels.cpu import CPU
 from gpuxai.methods.attributing import Attributing, magnitudes
 from gpuxai.methods.game import Question
@@ -25,7 +26,7 @@ from gpuxai.methods.study import Study
 if TYPE_CHECKING:
     import pandas as pd
 
-SUMMARY_ROWS = 2000
+SUMMARY_ROWS, BLOCK_CELLS = 2000, 1 << 20
 Pair = tuple[Hashable, Hashable]
 
 
@@ -35,8 +36,16 @@ class InteractionRows(WithRows):
     """The pairs that were asked for, or None for the whole matrix."""
 
     @abstractmethod
+    def cells(self) -> np.ndarray:
+        """The values of the rows held, shaped (m, cells, K)."""
+
+    @abstractmethod
+    def cell_of(self, first: Hashable, second: Hashable) -> int:
+        """A pair's place in `cells`."""
+
     def pair_values(self, first: Hashable, second: Hashable) -> np.ndarray:
         """One cell of the matrix for the rows held, shaped (m, K)."""
+        return self.cells()[:, self.cell_of(first, second)]
 
     @abstractmethod
     def strengths(self) -> np.ndarray:
@@ -85,13 +94,23 @@ class InteractionValues(InteractionRows):
     """(n, F, F) or (n, F, F, K). With P pairs, (n, P) or (n, P, K). Float32."""
     base_values: np.ndarray
 
-    def pair_values(self, first: Hashable, second: Hashable) -> np.ndarray:
-        cell = (self._place(first, second),) if self.pairs else (self.feature_index(first), self.feature_index(second))
-        return self.values[:, *cell].reshape(len(self.values), -1)
+    def cells(self) -> np.ndarray:
+        return self.values.reshape(len(self.values), -1, len(self.output_names))
+
+    def cell_of(self, first: Hashable, second: Hashable) -> int:
+        if self.pairs:
+            return self._place(first, second)
+        return self.feature_index(first) * len(self.feature_names) + self.feature_index(second)
 
     def strengths(self) -> np.ndarray:
-        means = np.abs(self.values).mean(axis=0, dtype=np.float64).reshape(-1, len(self.output_names))
+        # In blocks, so that the values are not held twice.
+        blocks = np.array_split(self.cells(), -(-self.values.size // BLOCK_CELLS))
+        means = sum(Threads().map(lambda own: np.abs(own).sum(axis=0, dtype=np.float64), blocks)) / len(self.values)
         return _matrix(means, _cells(self.feature_names, self.pairs), len(self.feature_names))
+
+    def _beginning(self, count: int) -> Self:
+        rows = -(-count // self.values[0].size)
+        return replace(self, rows=self.rows[:rows], values=self.values[:rows])
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each row, cell and output."""
@@ -119,10 +138,13 @@ class InteractionSummary(InteractionRows):
     path: Path | None = None
     """The Parquet folder with every row's values, if one was asked for."""
 
-    def pair_values(self, first: Hashable, second: Hashable) -> np.ndarray:
+    def cells(self) -> np.ndarray:
+        return self._sample
+
+    def cell_of(self, first: Hashable, second: Hashable) -> int:
         if self.pairs:
             self._place(first, second)
-        return self._sample[:, self._places[self.feature_index(first), self.feature_index(second)]]
+        return int(self._places[self.feature_index(first), self.feature_index(second)])
 
     def strengths(self) -> np.ndarray:
         return np.atleast_3d(self.mean_abs)

@@ -1,9 +1,11 @@
 """What every result has in common."""
 
+import html
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar, cast
+from dataclasses import dataclass, fields, replace
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Generic, Self, TypedDict, TypeVar, cast
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from gpuxai.errors import InputError, listed
 
 if TYPE_CHECKING:
     import pandas as pd
+
+SHOWN_ROWS, SHOWN_COLUMNS = 30, 30
 
 
 class About(TypedDict):
@@ -62,6 +66,18 @@ class Result(ABC):
         own = [(field.name, getattr(self, field.name)) for field in fields(self) if field.name not in common]
         arrays = "".join(f"{name}{value.shape}, " for name, value in own if isinstance(value, np.ndarray))
         return f"<{type(self).__name__}: {arrays}{self.unit}, {self.n_rows:,} rows, {self.engine} on {self.device}>"
+
+    def _repr_html_(self) -> str:
+        """For a notebook. The classes keep MathJax from reading a name between dollar signs."""
+        frame = self._beginning(SHOWN_ROWS + 1).to_frame()
+        rest = f". The first {SHOWN_ROWS} rows of to_frame()" * (len(frame) > SHOWN_ROWS)
+        about = f"{type(self).__name__}: {self.unit}, {self.n_rows:,} rows, {self.engine} on {self.device}{rest}."
+        table = frame.head(SHOWN_ROWS).to_html(index=any(frame.index.names), max_cols=SHOWN_COLUMNS, border=0)
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(about)}</p>{table}</div>'
+
+    def _beginning(self, count: int) -> Self:
+        """Enough of a large result for the first `count` rows of its table."""
+        return self
 
     def feature_index(self, feature: Hashable) -> int:
         return index_of(feature, self.feature_names, "feature")
@@ -123,6 +139,9 @@ class Results(Result, Mapping[Hashable, Item], Generic[Item]):
 
     def __len__(self) -> int:
         return len(self._items)
+
+    def _beginning(self, count: int) -> Self:
+        return replace(self, _items={key: item._beginning(count) for key, item in islice(self.items(), count)})
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

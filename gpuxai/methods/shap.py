@@ -1,9 +1,9 @@
 """SHAP values: each row's raw output, less the model's mean, shared out among the features."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -77,6 +77,9 @@ def explanation(result: WithRows, values: np.ndarray, base_values: np.ndarray) -
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ShapValues(ShapRows):
+    def _beginning(self, count: int) -> Self:
+        return replace(self, rows=self.rows[:count], values=self.values[:count])
+
     def to_frame(self) -> "pd.DataFrame":
         """A row for each row and output, and a column for each feature."""
         import pandas as pd

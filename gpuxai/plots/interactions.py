@@ -51,15 +51,14 @@ def grid(result: InteractionRows, output: Hashable | None, max_features: int) ->
     strengths = result.strengths()[..., at]
     top = _most_interacting(strengths, max_features)
     names, count = [result.feature_names[feature] for feature in top], len(top)
+    asked = np.argwhere(~np.isnan(strengths[np.ix_(top, top)])).tolist()
+    values, cells = result.cells()[..., at], [result.cell_of(names[row], names[column]) for row, column in asked]
+    # The matrix is symmetric, so half of it has all the extremes.
+    rows = thinned(values, [cell for cell, (row, column) in zip(cells, asked, strict=True) if row <= column])
+    colors = [rank_colors(result, feature, result.data[rows, feature]) for feature in top]
     columns: list[list[Swarm]] = [[] for _ in top]
-    rows = np.empty(0, int)
-    # The matrix is symmetric, so one read of a cell's values serves its mirror too.
-    for first, second in np.argwhere(np.triu(~np.isnan(strengths[np.ix_(top, top)]))).tolist():
-        values = result.pair_values(names[first], names[second])[:, at]
-        rows = thinned(values[:, None])
-        for row, column in {(first, second), (second, first)}:
-            colors = rank_colors(result, top[row], result.data[rows, top[row]])
-            columns[column].append(Swarm(row, values[rows], colors))
+    for cell, (row, column) in zip(cells, asked, strict=True):
+        columns[column].append(Swarm(row, values[rows, cell], colors[row]))
     swarms = [swarm for column in columns for swarm in column]
     span = swarm_span(swarms)
     charts = [swarm_chart(names, column, span, "") for column in columns]

@@ -21,7 +21,7 @@ def _blocks(material: Material) -> Iterator[Html]:
     for name, why in material.evidence.unchecked.items():
         reasons.setdefault(why, []).append(f"“{KINDS[name].title}”")
     for why, titles in reasons.items():
-        yield notice(tag("b", "Not checked: "), f"{', '.join(titles)}, because {why}.")
+        yield notice(tag("b", "Not checked: "), f"{', '.join(titles)}. Reason: {why}.")
 
 
 def _counted(count: int, what: str) -> str:

@@ -44,7 +44,9 @@ def _classes(material: Material) -> Html:
     columns: Columns = {"Class": frame["class"].tolist()}
     if "rows" in frame:
         columns |= {"Rows": counts(frame["rows"]), "Share": percents(frame["share"])}
-    text = "In the model's order." + f" The plots are of {study.output_names[0]}." * (study.model.task.kind == "binary")
+    text = "In the model's order." + f" The plots are of the class {study.output_names[0]}." * (
+        study.model.task.kind == "binary"
+    )
     return table(columns, material.caption("Classes", text + extent(len(frame), len(every), "classes"), "classes"))
 
 
