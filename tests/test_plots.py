@@ -118,6 +118,28 @@ def test_beeswarm_thins_the_rows_and_keeps_the_extremes_of_all(credit, ax, metho
     assert "of 8,000 rows" in texts(ax) and ax.get_xlabel() == "SHAP value (log-odds of Good)"
 
 
+def test_the_tails_of_a_long_result_are_found_in_every_block(credit, ax, monkeypatch):
+    monkeypatch.setattr("gpuxai.plots.dots.TASK_ROWS", 3000)
+    result, planted = credit.shap_interaction_values(), {2999: 0.5, 3000: -0.5, 7999: 0.75}
+    values = np.zeros_like(result.values)
+    for row, value in planted.items():
+        values[row, 0, 1] = values[row, 1, 0] = value
+    result = dataclasses.replace(result, values=values)
+    for own in (result.plot_pair(RATE, DEBT, ax=ax), *result.plot_grid(ax=row_of_axes(2), max_features=2)):
+        assert set(planted.values()) < set(dots(own)[:, int(own is ax)])
+
+
+def test_the_beeswarm_names_the_categories_that_push_furthest_in_their_colours(credit, ax):
+    result, at = credit.shap_values(), FEATURES.index(PAYS)
+    result.plot(ax=ax, output="Good")
+    swarm = ax.collections[ticks(ax.yaxis).index(PAYS)]
+    for label in (own for own in ax.texts if own.get_text() in result.levels[at]):
+        own = (swarm.get_facecolors() == matplotlib.colors.to_rgba(label.get_color())).all(axis=1)
+        values = result.values[result.data[:, at] == result.levels[at].index(label.get_text()), at, GOOD]
+        assert own.sum() > 100 and np.isin(swarm.get_offsets()[own, 0], values).all()
+    assert set(result.levels[at]) < set(texts(ax).splitlines())
+
+
 def test_a_far_shap_value_is_marked_and_does_not_flatten_the_beeswarm(credit, ax):
     result = credit.shap_values()
     values = result.values.copy()
@@ -407,3 +429,24 @@ def test_many_classes_share_a_short_legend(ax):
     x = np.arange(400.0)
     explain(pd.DataFrame({"x": x}), x // 20).partial_dependence()["x"].plot(ax=ax)
     assert len(marked(ax, "")) == 20 and ax.get_legend().get_texts()[-1].get_text() == "14 others"
+
+
+def test_a_notebook_shows_the_beginning_of_each_table_and_builds_no_more(credit, monkeypatch):
+    results = [credit.shap_values(), credit.shap_interaction_values(), credit.ice(), credit.impurity_importance()]
+    results += [credit.ale(by="Housing"), credit.shap_summary()]
+    for result in results:
+        frame, lengths = result.to_frame(), []
+        with monkeypatch.context() as patch:
+            to_frame = type(result).to_frame
+            patch.setattr(
+                type(result), "to_frame", lambda own, f=to_frame, seen=lengths: seen.append(len(f(own))) or f(own)
+            )
+            shown = result._repr_html_()
+        assert frame.head(30).to_html(index=frame.index.nlevels > 1, border=0) in shown
+        assert ("The first 30 rows" in shown) == (len(frame) > 30) and max(lengths) <= max(len(frame) / 20, 5000)
+
+
+def test_a_notebook_shows_names_as_text():
+    X = pd.DataFrame({"kind": pd.Categorical(["<b>", "&c"] * 20)})
+    shown = explain(X, [0, 1] * 20, class_names=["no", "<i>"]).partial_dependence()._repr_html_()
+    assert "&lt;b&gt;" in shown and "&lt;i&gt;" in shown and "<b>" not in shown and "<i>" not in shown

@@ -3,10 +3,10 @@
 import csv
 import json
 import os
+import re
 from html.parser import HTMLParser
 from pathlib import Path
 
-import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,8 +16,8 @@ from sklearn.tree import DecisionTreeRegressor
 import gpuxai
 from gpuxai.datasets import CLASSES, TARGET, make_credit
 from gpuxai.models.trees import TreeModel
-from gpuxai.report import evidence, sections, write
-from gpuxai.report.pictures import PANEL, Easel, report_style
+from gpuxai.report import evidence, write
+from gpuxai.report.sections import features, importance, material
 
 FEATURES = ["Interest_Rate", "Outstanding_Debt", "Payment_of_Min_Amount", "Credit_History_Age"]
 
@@ -33,6 +33,12 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.text += data + "\n"
+
+    def check_links(self):
+        """Each leads to the page itself, and to one place."""
+        ids = [own["id"] for _, own in self.tags if "id" in own]
+        links = {value for _, own in self.tags for name, value in own.items() if name in ("src", "href")}
+        assert len(set(ids)) == len(ids) and links <= {"data:,", *(f"#{own}" for own in ids)}
 
     def values(self, tag, attribute):
         return [attributes[attribute] for name, attributes in self.tags if name == tag and attribute in attributes]
@@ -72,9 +78,8 @@ def folder(credit, tmp_path_factory):
 
 
 @pytest.fixture
-def tiny(monkeypatch):
-    """Makes explainers of a small model. Their reports have no pictures, which take nearly all the time."""
-    monkeypatch.setattr(Easel, "picture", lambda self, plot, description, *size, **layout: description)
+def tiny():
+    """Makes explainers of a small model."""
     X = np.random.default_rng(0).normal(size=(60, 3))
     y = X[:, 0] * X[:, 1]
     model = DecisionTreeRegressor(max_depth=4, random_state=0).fit(X, y)
@@ -116,20 +121,38 @@ def test_manifest_lists_the_files_and_the_rows_of_each_part(folder):
     every = dict.fromkeys(["permutation", "shap", "dependence", "ale"], 1500)
     assert facts["rows"] == every | {"interactions": 900, "pair_dependence": 700}
     text = Page(folder / "report.html").text
-    assert "900 of the 1,500 rows" in text and "2-way PDP is of 700 rows" in text
+    assert "900 of 1,500 rows" in text and "2-way PDP is of 700 of 1,500 rows" in text
 
 
 def test_page_shows_every_class_and_asks_nothing_of_the_network(folder):
     page = Page(folder / "report.html")
-    assert page.values("section", "id") == ["model", "importance", "features", "interactions", "provenance"]
-    views = [f"{plot} of {name}" for plot in ("PDP and ICE", "SHAP dependence") for name in FEATURES]
-    wanted = {f"{view}, for {name}" for view in [*views, "SHAP beeswarm"] for name in CLASSES}
-    assert wanted < set(page.values("img", "alt"))
-    sources = page.values("img", "src")
-    assert len(set(sources)) == len(sources) and len(page.values("input", "id")) == len(CLASSES)
-    links = [value for _, own in page.tags for name, value in own.items() if name in ("src", "href")]
-    anchors = {f"#{own['id']}" for _, own in page.tags if "id" in own}
-    assert all(link.startswith("data:") or link in anchors for link in links)
+    sections = ["findings", "model", "importance", "features", "interactions", "monotonicity", "provenance"]
+    assert page.values("section", "id") == sections and page.text.count("How it can mislead.") == len(sections)
+    views = {f"features-{feature}-for-{output}" for feature in range(len(FEATURES)) for output in range(len(CLASSES))}
+    assert views < set(page.values("div", "id"))
+    plots = {f"SHAP dependence: SHAP value (log-odds of {own}) against {name}" for own in CLASSES for name in FEATURES}
+    assert plots < set(page.values("svg", "aria-label"))
+    page.check_links()
+
+
+def test_the_pages_numbers_are_those_of_the_tables(folder):
+    text = (folder / "report.html").read_text(encoding="utf-8")
+    rows = re.findall(r'<tr id="importance-(\d+)">(.*?)</tr>', text)
+    ranked = pd.read_csv(folder / "tables/importance.csv")
+    scored = pd.read_csv(folder / "tables/permutation_scorers.csv", index_col=["feature", "scoring"])
+    assert [FEATURES[int(at)] for at, _ in rows] == ranked["feature"].tolist()
+    for (_, cells), (name, shap, _, mdi) in zip(rows, ranked.to_numpy(), strict=True):
+        expected = [shap, *scored.loc[name, ["mean", "low", "high"]].to_numpy().ravel(), mdi]
+        shown = re.findall(r"(?<=[> ])-?\d+\.(?:\d+)(?=[< ])", cells.replace("−", "-"))
+        assert shown == [f"{value:z.{len(own.partition('.')[2])}f}" for value, own in zip(expected, shown, strict=True)]
+    assert set(re.findall(r"tables/\w+\.csv", text)) <= set(manifest(folder)["files"])
+
+
+def test_the_page_does_not_grow_with_the_rows(tmp_path):
+    records = make_credit(60_000)
+    model = fit(records[FEATURES][:1500], records[TARGET].cat.codes[:1500])
+    few, many = (gpuxai.Explainer(model, records[:rows]).report(tmp_path).stat().st_size for rows in (6000, 60_000))
+    assert many < 1.1 * few  # other rows fall on other pixels
 
 
 def test_output_has_no_unused_column_no_row_numbers_and_normal_permissions(folder, tmp_path):
@@ -143,27 +166,14 @@ def test_output_has_no_unused_column_no_row_numbers_and_normal_permissions(folde
         assert path.stat().st_mode == (tmp_path / ("folder" if path.is_dir() else "file")).stat().st_mode
 
 
-def test_a_shared_panel_keeps_nothing_of_the_plots_before(credit):
-    long = pd.DataFrame({"kind": pd.Categorical([f"a long label {at}" for at in range(4)] * 20)})
-    slanted = gpuxai.Explainer(fit(long, np.arange(80) % 2), long).ice()["kind"].plot
-    summary, easel = credit.shap_summary(), Easel()
-    plots = [slanted, *(curve.plot for curve in credit.ale(FEATURES[1:3]).values())]
-    plots.append(lambda ax: summary.plot_dependence(FEATURES[3], ax=ax))
-    with report_style():
-        for plot in [*plots, credit.ice(FEATURES[0])[FEATURES[0]].plot]:
-            assert easel.picture(plot, "") == Easel().picture(plot, "", PANEL)
-
-
-def test_names_stay_text_and_the_users_style_is_kept(tmp_path):
+def test_names_stay_text(tmp_path):
     names, labels = ["=1+1", "</title><script>../x"], ["@cmd", "-1", '"><script>']
     X = pd.DataFrame({names[0]: np.arange(90.0) - 50, names[1]: pd.Categorical(["+x", "-y"] * 45)})
     # XGBoost refuses such column names, so they come from the table.
     model = fit(X.set_axis(["a", "b"], axis=1), np.arange(90) // 30)
     model.get_booster().feature_names = None
-    with matplotlib.rc_context({"font.size": 17}):
-        page = Page(gpuxai.Explainer(model, X, class_names=labels).report(tmp_path))
-        assert matplotlib.rcParams["font.size"] == 17
-    assert "script" not in {name for name, _ in page.tags} and {*names, *labels} < set(page.text.splitlines())
+    page = Page(gpuxai.Explainer(model, X, class_names=labels).report(tmp_path))
+    assert [name for name, _ in page.tags].count("script") == 1 and {*names, *labels} < set(page.text.splitlines())
     with open(tmp_path / "tables/partial_dependence.csv", newline="") as file:
         cells = {cell for row in csv.reader(file) for cell in row}
     assert {"'=1+1", "'@cmd", "'+x", "'-y", "-1", "-50.0", names[1]} < cells
@@ -172,8 +182,9 @@ def test_names_stay_text_and_the_users_style_is_kept(tmp_path):
 def test_without_a_target_permutation_is_left_out_and_a_category_has_its_ale(tiny, tmp_path):
     X = pd.DataFrame({"kind": pd.Categorical(["a", "b"] * 20)})
     text = Page(gpuxai.Explainer(fit(X, [0, 1] * 20), X).report(tmp_path)).text
-    assert "Permutation importance is left out" in text and "ALE of kind" in text
-    assert "No two features interact" in text and set(manifest(tmp_path)["left_out"]) == {"permutation"}
+    assert "Permutation importance is left out" in text and "grey: rows at each level" in text
+    assert "No two features interact" in text and "Not checked" in text
+    assert all(why in text for why in manifest(tmp_path)["left_out"].values())
     assert pd.read_csv(tmp_path / "tables/ale.csv")[["value", "count"]].to_numpy().tolist() == [["a", 20], ["b", 20]]
 
 
@@ -185,11 +196,39 @@ def test_a_model_that_is_not_trees_has_no_mdi_or_interactions(tiny, tmp_path, mo
     assert manifest(tmp_path)["rows"] == {"permutation": 60, "shap": 25, "dependence": 60, "ale": 60}
 
 
-def test_a_wide_model_plots_its_most_important_features_and_tabulates_all(tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr(sections, "MOST_FEATURES", 2)
-    page = Page(tiny().report(tmp_path))
-    assert set(page.values("article", "id")) == {"feature-0", "feature-1"} and "2 most important of 3" in page.text
-    assert set(pd.read_csv(tmp_path / "tables/ale.csv")["feature"]) == {0, 1, 2}
+def test_a_wide_model_shows_its_most_important_features_and_the_evidence_of_each_finding(tmp_path, monkeypatch):
+    for name in ("LEAST_FEATURES", "MOST_FEATURES"):
+        monkeypatch.setattr(features, name, 1)
+    monkeypatch.setattr(importance, "MOST_TABLE_ROWS", 1)
+    X = np.random.default_rng(0).uniform(size=(600, 4)).round(2)
+    model = DecisionTreeRegressor(random_state=0).fit(X, 8 * X[:, 0] + (X[:, 1] > 0.5) + X[:, 2])
+    review = gpuxai.Explainer(model, X).review(tmp_path)
+    page = Page(review.page)
+    assert [own.features for own in review.findings if own.section == "features"] == [(1,)]
+    assert [own for own in page.values("article", "id") if "features" in own] == ["features-0", "features-1"]
+    assert "2 of the 4 features" in page.text and set(review.tables["ale"]["feature"]) == {0, 1, 2, 3}
+    page.check_links()
+
+
+def test_with_many_classes_those_of_the_findings_can_still_be_chosen(credit, tmp_path, monkeypatch):
+    monkeypatch.setattr(material, "MOST_OUTPUTS", 1)
+    weakest = int(credit.shap_summary().mean_abs.sum(axis=0).argmin())
+    directions = {name: {CLASSES[weakest]: "increasing"} for name in FEATURES[:2]}
+    page = Page(credit.report(tmp_path, n_repeats=1, directions=directions))
+    assert str(weakest) in page.values("input", "value")
+    page.check_links()
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(("rows", "smallest_split"), [(1, 20), (60, 20), (60, 100)])
+def test_constant_empty_and_huge_columns_and_a_model_without_a_split(tmp_path, rows, smallest_split):
+    X = np.column_stack([np.ones(60), np.arange(60), np.full(60, np.nan), np.append(np.arange(59) % 7, 1e30)])
+    y = X[:, 1] + 9 * (X[:, 3] > 3)
+    model = DecisionTreeRegressor(min_samples_split=smallest_split, random_state=0).fit(X, y)
+    page = Page(gpuxai.Explainer(model, X[:rows], y[:rows]).report(tmp_path, by=np.arange(rows) % 2))
+    attributes = " ".join(value for _, own in page.tags for value in own.values())
+    assert "no values to draw" in page.text and not re.search(r"\bnan|\binf", attributes)
+    page.check_links()
 
 
 def test_a_rerun_replaces_the_report_and_keeps_the_users_files(tiny, tmp_path):

@@ -105,7 +105,8 @@ class InteractionValues(InteractionRows):
     def strengths(self) -> np.ndarray:
         # In blocks, so that the values are not held twice.
         blocks = np.array_split(self.cells(), -(-self.values.size // BLOCK_CELLS))
-        means = sum(Threads().map(lambda own: np.abs(own).sum(axis=0, dtype=np.float64), blocks)) / len(self.values)
+        sums = Threads().map(lambda own: np.abs(own).sum(axis=0, dtype=np.float64), blocks)
+        means = np.sum(sums, axis=0) / len(self.values)
         return _matrix(means, _cells(self.feature_names, self.pairs), len(self.feature_names))
 
     def _beginning(self, count: int) -> Self:
