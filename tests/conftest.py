@@ -32,7 +32,7 @@ def local_client(workers=2):
 
 @pytest.fixture
 def no_page(monkeypatch):
-    """For tests of a report's numbers. Its pictures take nearly all the time."""
+    """For tests of a report's numbers."""
     monkeypatch.setattr("gpuxai.report.write.render_page", lambda material: "")
 
 

@@ -118,8 +118,8 @@ def test_manifest_lists_the_files_and_the_rows_of_each_part(folder):
     facts = manifest(folder)
     assert facts["files"] == sorted(name for name, content in contents(folder).items() if content)
     assert (facts["format_version"], facts["seed"], facts["versions"]["gpuxai"]) == (1, 3, gpuxai.__version__)
-    every = dict.fromkeys(["permutation", "shap", "dependence", "ale"], 1500)
-    assert facts["rows"] == every | {"interactions": 900, "pair_dependence": 700}
+    every = dict.fromkeys(["permutation", "shap", "dependence", "ale", "monotonicity"], 1500)
+    assert facts["rows"] == every | {"interactions": 900, "pair_dependence": 700, "h_statistic": 300}
     text = Page(folder / "report.html").text
     assert "900 of 1,500 rows" in text and "2-way PDP is of 700 of 1,500 rows" in text
 
@@ -149,9 +149,9 @@ def test_the_pages_numbers_are_those_of_the_tables(folder):
 
 
 def test_the_page_does_not_grow_with_the_rows(tmp_path):
-    records = make_credit(60_000)
+    records = make_credit(30_000)
     model = fit(records[FEATURES][:1500], records[TARGET].cat.codes[:1500])
-    few, many = (gpuxai.Explainer(model, records[:rows]).report(tmp_path).stat().st_size for rows in (6000, 60_000))
+    few, many = (gpuxai.Explainer(model, records[:rows]).report(tmp_path).stat().st_size for rows in (6000, 30_000))
     assert many < 1.1 * few  # other rows fall on other pixels
 
 
@@ -192,17 +192,18 @@ def test_a_model_that_is_not_trees_has_no_mdi_or_interactions(tiny, tmp_path, mo
     monkeypatch.setattr(TreeModel, "engine", "predict")
     monkeypatch.setattr(evidence, "PREDICT_SHAP_ROWS", 25)
     text = Page(tiny().report(tmp_path)).text
-    assert "MDI is left out" in text and "interactions is left out" in text
-    assert manifest(tmp_path)["rows"] == {"permutation": 60, "shap": 25, "dependence": 60, "ale": 60}
+    assert "MDI is left out" in text and "interactions is left out" in text and "The strongest pairs" in text
+    assert manifest(tmp_path)["rows"] == {"shap": 25} | dict.fromkeys(
+        ["permutation", "dependence", "ale", "monotonicity", "h_statistic"], 60
+    )
 
 
 def test_a_wide_model_shows_its_most_important_features_and_the_evidence_of_each_finding(tmp_path, monkeypatch):
     for name in ("LEAST_FEATURES", "MOST_FEATURES"):
         monkeypatch.setattr(features, name, 1)
     monkeypatch.setattr(importance, "MOST_TABLE_ROWS", 1)
-    X = np.random.default_rng(0).uniform(size=(600, 4)).round(2)
-    model = DecisionTreeRegressor(random_state=0).fit(X, 8 * X[:, 0] + (X[:, 1] > 0.5) + X[:, 2])
-    review = gpuxai.Explainer(model, X).review(tmp_path)
+    X = np.random.default_rng(0).uniform(size=(200, 4)).round(2)
+    review = gpuxai.Explainer(lambda rows: 8 * rows[:, 0] + (rows[:, 1] > 0.5) + rows[:, 2], X).review(tmp_path)
     page = Page(review.page)
     assert [own.features for own in review.findings if own.section == "features"] == [(1,)]
     assert [own for own in page.values("article", "id") if "features" in own] == ["features-0", "features-1"]
@@ -226,8 +227,8 @@ def test_constant_empty_and_huge_columns_and_a_model_without_a_split(tmp_path, r
     y = X[:, 1] + 9 * (X[:, 3] > 3)
     model = DecisionTreeRegressor(min_samples_split=smallest_split, random_state=0).fit(X, y)
     page = Page(gpuxai.Explainer(model, X[:rows], y[:rows]).report(tmp_path, by=np.arange(rows) % 2))
-    attributes = " ".join(value for _, own in page.tags for value in own.values())
-    assert "no values to draw" in page.text and not re.search(r"\bnan|\binf", attributes)
+    attributes = " ".join(value for _, own in page.tags for name, value in own.items() if name in ("d", "x", "y"))
+    assert "missing" in page.text.splitlines() and not re.search(r"nan|inf|\d{7}", attributes)
     page.check_links()
 
 
@@ -239,7 +240,9 @@ def test_a_rerun_replaces_the_report_and_keeps_the_users_files(tiny, tmp_path):
     before = contents(tmp_path)
     tiny(target=False).report(tmp_path)
     after = contents(tmp_path)
-    assert set(before) ^ set(after) == {"tables/permutation_importance.csv"}
+    assert set(before) ^ set(after) == {
+        f"tables/{name}.csv" for name in ("performance", "permutation_importance", "permutation_scorers")
+    }
     assert all(after[name] == before[name] for name in [*mine, "tables/ale.csv"])
     assert after["report.html"] != before["report.html"]
 

@@ -9,7 +9,7 @@ function showOutput(output) {
 }
 
 function switchInPlace(output) {
-  const held = all("h2, h3, article").find((block) => block.getBoundingClientRect().bottom > innerHeight / 4);
+  const held = all("h2, h3").findLast((own) => own.offsetParent && own.getBoundingClientRect().top < 0.6 * innerHeight);
   const before = held?.getBoundingClientRect().top;
   showOutput(output);
   if (held) scrollBy(0, held.getBoundingClientRect().top - before);

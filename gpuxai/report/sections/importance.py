@@ -42,7 +42,7 @@ def _blocks(material: Material) -> Iterator[Html]:
     swarms = int(np.clip(SWARMS_IN_ALL // len(material.outputs), 1, MOST_SWARMS))
     yield material.views(
         lambda at: [
-            pictures.figure(beeswarm(evidence.shap, material.output_name(at), swarms), "Beeswarm", 38, "swarms")
+            pictures.figure(beeswarm(evidence.shap, material.output_name(at), swarms), "Beeswarm", 42, "swarms")
         ]
     )
 

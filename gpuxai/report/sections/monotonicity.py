@@ -17,7 +17,9 @@ def _blocks(material: Material) -> Iterator[Html]:
     yield material.left_out("monotonicity")
     if (results := material.evidence.monotonicity) is None:
         return
-    checked = {at: results[material.name(at)] for at in material.ranked if material.name(at) in list(results)}
+    # By name alone: the result would take a number that is no name for a position.
+    named = dict(results)
+    checked = {at: named[material.name(at)] for at in material.ranked if material.name(at) in named}
     if not checked:
         yield notice("No feature has an order to keep.")
         return
