@@ -152,7 +152,8 @@ def test_an_address_opens_at_its_class_and_a_class_that_is_not_drawn_says_so(vis
     expect(page.locator(":target")).to_be_in_viewport()
     expect(page.get_by_role("radio", name=CLASSES[2])).to_be_checked()
     page.get_by_role("radio", name=CLASSES[0]).check()
-    expect(page.locator("#monotonicity-0 .notice")).to_be_visible()
+    page.locator("#monotonicity-0 .notice a").press("Enter")
+    expect(page.locator("#monotonicity-0-for-2")).to_be_in_viewport()
 
 
 @pytest.mark.parametrize("width", [320, 768, 1280])

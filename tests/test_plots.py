@@ -159,6 +159,15 @@ def test_shap_dependence_draws_true_points_and_the_tails_that_the_sample_missed(
     assert ax.get_legend().get_title().get_text().replace("\n", "") == FEATURES[summary.partners[at, GOOD]]
 
 
+def test_a_few_whole_numbers_are_jittered_but_stay_at_their_ticks(ax):
+    x = np.arange(300) % 3
+    result = explain(pd.DataFrame({"x": x}), x == 1).shap_values()
+    result.plot_dependence("x", ax=ax)
+    across, up = dots(ax).T
+    assert len(set(across)) == 300 and ax.get_xlim()[0] < across.min() and across.max() < ax.get_xlim()[1]
+    assert set(zip(np.rint(across), up, strict=True)) == set(zip(x, result.values[:, 0].tolist(), strict=True))
+
+
 def test_shap_dependence_names_categories_and_keeps_sentinels_off_the_scale(credit, ax):
     credit.shap_summary().plot_dependence("Age", ax=ax, color="Housing")
     assert ticks(ax.xaxis)[-1] == "-500" and ax.get_xlim()[0] > 0

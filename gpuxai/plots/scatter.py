@@ -10,6 +10,8 @@ from gpuxai.plots.dots import band_colors, clipped_dots, is_ordinary, sample_not
 from gpuxai.plots.frame import measure_axis
 from gpuxai.plots.scales import MOST_LEVELS, Scale, bulk_of, clipped_note, effect_span, fences, within
 
+MOST_SPREAD = 12
+"""Whole numbers over no more than this are jittered as categories are, or their dots would hide each other."""
 Extremes = tuple[np.ndarray, np.ndarray]
 """The feature's values and the effects, of rows that the result's sample may not hold."""
 
@@ -69,6 +71,8 @@ def _placed(result: WithRows, feature: int, data: np.ndarray) -> tuple[Scale, np
 
     inside = numeric & within(data, bulk_of(data[numeric], fences(data[numeric])))
     scale = Scale.of_numbers(name, data[inside] if inside.any() else np.zeros(int(numeric.any())), labels)
-    x, jitter = data.copy(), np.random.default_rng(0).uniform(-0.3, 0.3, len(slots))
-    x[~numeric] = scale.slots[slot_of[slots]] + scale.step * jitter
+    x, jitter = data.copy(), np.random.default_rng(0).uniform(-0.3, 0.3, len(data))
+    x[~numeric] = scale.slots[slot_of[slots]] + scale.step * jitter[~numeric]
+    if scale.whole and scale.width <= MOST_SPREAD:
+        x[inside] += min(1, scale.width / 7) * jitter[inside]
     return scale, x, numeric & ~inside

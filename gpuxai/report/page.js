@@ -4,7 +4,10 @@ const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const finder = document.getElementById("finder");
 
 function showOutput(output) {
-  for (const button of all(".switch input")) button.checked = button.value === output;
+  const button = document.querySelector(`.switch input[value="${output}"]`);
+  button.checked = true;
+  const bar = button.closest(".switch");
+  bar.scrollLeft += button.getBoundingClientRect().left - bar.getBoundingClientRect().left - bar.clientWidth / 2;
   for (const view of all("[data-output]")) view.classList.toggle("off", !view.dataset.output.split(" ").includes(output));
 }
 

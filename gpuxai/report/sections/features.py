@@ -54,7 +54,7 @@ def _article(material: Material, feature: int, most_outputs: int) -> Html:
         )
 
     findings = material.findings_in("features").get((feature,), [])
-    views = material.views(figures, material.strongest_outputs([feature], most_outputs), own, findings)
+    views = material.views(own, figures, material.strongest_outputs([feature], most_outputs), findings)
     return tag("article", tag("h3", name), tag("p", _facts(material, feature), class_="facts"), views, id=own)
 
 

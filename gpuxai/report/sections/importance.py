@@ -9,11 +9,13 @@ from gpuxai.plots.chart import Bars, Mark, Rule
 from gpuxai.plots.colors import PALE
 from gpuxai.plots.importance import BAR, bar_limits, permutation_marks
 from gpuxai.plots.shap import beeswarm
+from gpuxai.plots.text import share_shown
 from gpuxai.report import pictures
 from gpuxai.report.findings import Finding
 from gpuxai.report.markup import Columns, Html, Number, breakable, joined, numbers, table, tag
 from gpuxai.report.sections import features
 from gpuxai.report.sections.material import MOST_TABLE_ROWS, Material, Section, anchor, extent
+from gpuxai.report.sections.model import worsening
 
 MOST_SWARMS, SWARMS_IN_ALL, MOST_REPEATS, MOST_NAMED = 15, 180, 20, 10
 
@@ -41,9 +43,10 @@ def _blocks(material: Material) -> Iterator[Html]:
     yield tag("p", "Each dot is a row. To the right of 0, the feature's value raised that row's prediction.")
     swarms = int(np.clip(SWARMS_IN_ALL // len(material.outputs), 1, MOST_SWARMS))
     yield material.views(
+        "beeswarm",
         lambda at: [
             pictures.figure(beeswarm(evidence.shap, material.output_name(at), swarms), "Beeswarm", 42, "swarms")
-        ]
+        ],
     )
 
 
@@ -53,7 +56,7 @@ def _heading(title: str, unit: str) -> Html:
 
 def _table(material: Material, shown: list[int]) -> Html:
     evidence, drawn = material.evidence, features.drawn(material)
-    summed = ", summed" * (len(evidence.study.output_names) > 1)
+    summed = f", summed over every {material.output_kind}" * (len(evidence.study.output_names) > 1)
     columns: Columns = {
         "Feature": [
             tag("a", breakable(material.name(at)), href=f"#{anchor('features', at)}")
@@ -64,11 +67,13 @@ def _table(material: Material, shown: list[int]) -> Html:
         _heading("Mean |SHAP|", evidence.shap.unit + summed): _bars(evidence.mean_abs_shap.sum(axis=1)[shown]),
     }
     for name, result in evidence.permutations.items():
-        columns[_heading("Permutation", f"drop in {name}")] = _permutation_bars(result, shown)
+        columns[_heading("Permutation", worsening(name))] = _permutation_bars(result, shown)
     if evidence.impurity:
         columns[_heading("MDI", evidence.impurity.unit)] = _bars(evidence.impurity.importances[shown])
     text = "Under permutation, the line and the small numbers are the 95% interval, and each dot is one repeat."
     text = text * bool(evidence.permutations) + extent(len(shown), len(material.ranked), "features")
+    if sample := share_shown(evidence.shap.n_rows, evidence.study.table.rows, "rows"):
+        text += f" SHAP is of {sample}."
     caption = material.caption("Side by side", text, "importance", "permutation_scorers")
     return table(columns, caption, [anchor("importance", at) for at in shown], sortable=True, id="importance-table")
 
@@ -100,8 +105,8 @@ def _repeats(material: Material, name: str, result: PermutationImportance, shown
         "Feature": [*map(material.name, shown)],
         **{at: numbers(own) for at, own in enumerate(repeats, 1)},
     }
-    text = f"From {result.baseline_score:.4g}.{extent(len(repeats), result.importances.shape[1], 'repeats')}"
-    return table(columns, material.caption(f"The drop in {name}", text, "permutation_scorers"))
+    text = extent(len(repeats), result.importances.shape[1], "repeats")
+    return table(columns, material.caption(f"The {worsening(name)}", text, "permutation_scorers"))
 
 
 def _groups(material: Material) -> Html:
@@ -120,8 +125,8 @@ def _groups(material: Material) -> Html:
     for name in (name for name in evidence.group_permutations if name in evidence.permutations):
         alone = evidence.permutations[name].importances_mean
         cells = numbers([*evidence.group_permutations[name].importances_mean, *(alone[own].sum() for own in members)])
-        columns[_heading("Shuffled as one", f"drop in {name}")] = cells[: len(members)]
-        columns[_heading("Sum of each alone", f"drop in {name}")] = cells[len(members) :]
+        columns[_heading("Shuffled as one", worsening(name))] = cells[: len(members)]
+        columns[_heading("Sum of each alone", worsening(name))] = cells[len(members) :]
     text = "A group that matters more as one than its features do alone has features that stand in for each other."
     return table(columns, material.caption("Groups", text, "groups", "group_permutation_importance"), id="groups")
 
@@ -129,7 +134,7 @@ def _groups(material: Material) -> Html:
 SECTION = Section(
     "importance",
     "Importance",
-    "Mean |SHAP| is how far a feature moves predictions, permutation importance is how far the score drops when it "
+    "Mean |SHAP| is how far a feature moves predictions, permutation importance is how much worse the score gets when it "
     "is shuffled, and MDI is how much training used it.",
     "Correlated features share their importance or hide each other's, and MDI favours features with many values, "
     "even pure noise.",

@@ -33,12 +33,12 @@ def _blocks(material: Material) -> Iterator[Html]:
     names = summary.strongest_pairs(PAIRS) if summary else h.pairs if h else []
     pairs = [_places(material, own) for own in names]
     if pairs:
-        yield material.views(partial(_overview, material, pairs))
+        yield material.views("interactions", partial(_overview, material, pairs))
     elif summary:
         yield notice("No two features interact in this model's raw output.")
     for own in dict.fromkeys([*(pairs if summary else []), *findings]):
         place, outputs = anchor("interactions", *own), material.strongest_outputs(own, MOST_PAIR_OUTPUTS)
-        views = material.views(partial(_pair, material, own), outputs, place, findings.get(own, []))
+        views = material.views(place, partial(_pair, material, own), outputs, findings.get(own, []))
         yield tag("article", tag("h3", _title(material, own)), views, id=place)
 
 

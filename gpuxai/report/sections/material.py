@@ -88,9 +88,9 @@ class Material:
 
     def views(
         self,
+        anchor: str,
         blocks: Callable[[int], Iterable[object]],
         outputs: Iterable[int] | None = None,
-        anchor: str | None = None,
         findings: Sequence[Finding] = (),
     ) -> Html:
         """The blocks of each output, under the findings that they bear out. The screen shows one output at a time."""
@@ -100,11 +100,14 @@ class Material:
             name = self.output_name(at)
             heading = tag("h4", f"{self.output_kind.capitalize()}: {name}") if several else ""
             quoted = (quote(own) for own in findings if own.output in (name, None))
-            marks = {"id": anchor and f"{anchor}-for-{at}", "data_output": at if several else None}
+            marks = {"id": f"{anchor}-for-{at}", "data_output": at if several else None}
             views.append(tag("div", heading, *quoted, *blocks(at), class_="view", **marks))
         if others := [str(at) for at in self.outputs if at not in drawn]:
-            text = f"This is drawn only for {', '.join(map(self.output_name, drawn))}. The tables hold all."
-            views.append(notice(text, class_="notice control", data_output=" ".join(others)))
+            links = [
+                part for at in drawn for part in (tag("a", self.output_name(at), href=f"#{anchor}-for-{at}"), ", ")
+            ]
+            text = "This is drawn only for ", *links[:-1], ". The tables hold all."
+            views.append(notice(*text, class_="notice control", data_output=" ".join(others)))
         return joined(views)
 
     def files(self, *names: str) -> Html:

@@ -22,6 +22,12 @@ def metric_title(name: str) -> str:
     return METRICS.get(name, name.replace("_", " ").capitalize())
 
 
+def worsening(scorer: str) -> str:
+    """A drop in a negated loss is a rise in the loss."""
+    metric = scorer.removeprefix("neg_")
+    return f"{'drop' if metric == scorer else 'rise'} in {METRICS.get(metric, metric.replace('_', ' '))}"
+
+
 def means(frame: pd.DataFrame) -> dict[str, list[Number]]:
     return {title: numbers(frame[column]) for column, title in MEANS.items() if column in frame}
 

@@ -27,12 +27,14 @@ def _blocks(material: Material) -> Iterator[Html]:
     if not stated:
         yield notice("No direction was stated, so each feature is held to that of its own PDP.")
     listed = [checked[at] for at in dict.fromkeys([*stated, *checked])][:MOST_LISTED]
-    yield material.views(partial(_overview, material, listed, len(checked), [] if stated else listed[:UNSTATED_PLOTS]))
+    yield material.views(
+        "monotonicity", partial(_overview, material, listed, len(checked), [] if stated else listed[:UNSTATED_PLOTS])
+    )
     findings = material.findings_in("monotonicity")
     for rank, at in enumerate(dict.fromkeys([*(own for (own,) in findings), *stated[:MOST_LISTED]])):
         place, outputs = anchor("monotonicity", at), [own for own in material.outputs if checked[at].stated[own]]
         figures = partial(_figures, material, checked[at], rank < MOST_WITH_CURVES)
-        views = material.views(figures, outputs[:MOST_STATED_OUTPUTS], place, findings.get((at,), []))
+        views = material.views(place, figures, outputs[:MOST_STATED_OUTPUTS], findings.get((at,), []))
         yield tag("article", tag("h3", material.name(at)), views, id=place)
 
 

@@ -32,7 +32,9 @@ def _blocks(material: Material) -> Iterator[Html]:
     yield _scores(material, segments)
     if len(segments.performance) > MOST_DRAWN:
         yield notice(f"The plots are of the {MOST_DRAWN} largest segments. The tables hold all.")
-    yield material.views(partial(_view, material, segments), material.strongest_outputs(material.ranked, MOST_OUTPUTS))
+    yield material.views(
+        "segments", partial(_view, material, segments), material.strongest_outputs(material.ranked, MOST_OUTPUTS)
+    )
     yield tag(
         "p", material.files("segment_shap_importance", "segment_permutation_importance", "segment_partial_dependence")
     )
