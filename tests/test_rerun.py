@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import fitted
+from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 
 from gpuxai import Explainer
@@ -82,7 +83,8 @@ def test_other_data_or_another_model_is_refused(rows, run):
     run(REPORT)
     rows.assign(loans=rows["loans"].shift(fill_value=0)).to_parquet("edited.parquet")
     rows[1:].to_parquet("short.parquet")
-    fitted("xgboost binary").model.get_booster()[:2].save_model("other.ubj")
+    case = fitted("xgboost binary")
+    clone(case.model).set_params(n_estimators=2).fit(case.X, case.y).save_model("other.ubj")
     for extra, message in {
         "--data edited.parquet": "differ in 'loans'.",
         "--data short.parquet": "1,499 rows, and the report's had 1,500",

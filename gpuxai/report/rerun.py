@@ -11,6 +11,7 @@ import gpuxai
 from gpuxai import options
 from gpuxai.errors import InputError, listed
 from gpuxai.explainer import Explainer
+from gpuxai.outputs import output_path
 from gpuxai.report.comparison import EarlierTables
 from gpuxai.report.manifest import FORMAT_VERSION
 from gpuxai.report.write import REPORT, Review
@@ -23,7 +24,7 @@ class Rerun:
     """A manifest is only data: it can name files, but never consent to a pickle."""
 
     def __init__(self, arguments: argparse.Namespace) -> None:
-        path = Path(arguments.manifest).expanduser()
+        path = output_path(arguments.manifest)
         path = path / REPORT.manifest if path.is_dir() else path
         self._arguments, facts = arguments, _read(path)
         try:
