@@ -148,6 +148,16 @@ def test_the_pages_numbers_are_those_of_the_tables(folder):
     assert set(re.findall(r"tables/\w+\.csv", text)) <= set(manifest(folder)["files"])
 
 
+def test_the_manuals_report_has_its_segments_and_its_direction(credit, tmp_path, monkeypatch):
+    manual = (Path(__file__).parent.parent / "docs/report.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec(*re.findall(r"```python\n(.*?)```", manual, re.DOTALL), {"explainer": credit})
+    page = Page(tmp_path / "review/report.html")
+    assert "segments" in page.values("section", "id") and "decreasing as stated" in page.text
+    assert {"Owned", "Mortgage", "Rented"} < set(page.text.splitlines())
+    page.check_links()
+
+
 def test_the_page_does_not_grow_with_the_rows(tmp_path):
     records = make_credit(30_000)
     model = fit(records[FEATURES][:1500], records[TARGET].cat.codes[:1500])

@@ -134,8 +134,8 @@ def _groups(material: Material) -> Html:
 SECTION = Section(
     "importance",
     "Importance",
-    "Mean |SHAP| is how far a feature moves predictions, permutation importance is how much worse the score gets when it "
-    "is shuffled, and MDI is how much training used it.",
+    "Mean |SHAP| is how far a feature moves predictions, permutation importance is how much worse the score gets "
+    "when it is shuffled, and MDI is how much training used it.",
     "Correlated features share their importance or hide each other's, and MDI favours features with many values, "
     "even pure noise.",
     _blocks,
