@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from matplotlib.collections import FillBetweenPolyCollection
+from matplotlib.collections import FillBetweenPolyCollection, PathCollection
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from sklearn.tree import DecisionTreeRegressor
@@ -50,7 +50,7 @@ def ticks(axis):
 
 
 def dots(ax):
-    return np.concatenate([np.asarray(collection.get_offsets()) for collection in ax.collections])
+    return np.concatenate([np.asarray(own.get_offsets()) for own in ax.collections if isinstance(own, PathCollection)])
 
 
 def marked(ax, marker):
@@ -118,6 +118,28 @@ def test_beeswarm_thins_the_rows_and_keeps_the_extremes_of_all(credit, ax, metho
     assert "of 8,000 rows" in texts(ax) and ax.get_xlabel() == "SHAP value (log-odds of Good)"
 
 
+def test_the_tails_of_a_long_result_are_found_in_every_block(credit, ax, monkeypatch):
+    monkeypatch.setattr("gpuxai.plots.dots.TASK_ROWS", 3000)
+    result, planted = credit.shap_interaction_values(), {2999: 0.5, 3000: -0.5, 7999: 0.75}
+    values = np.zeros_like(result.values)
+    for row, value in planted.items():
+        values[row, 0, 1] = values[row, 1, 0] = value
+    result = dataclasses.replace(result, values=values)
+    for own in (result.plot_pair(RATE, DEBT, ax=ax), *result.plot_grid(ax=row_of_axes(2), max_features=2)):
+        assert set(planted.values()) < set(dots(own)[:, int(own is ax)])
+
+
+def test_the_beeswarm_names_the_categories_that_push_furthest_in_their_colours(credit, ax):
+    result, at = credit.shap_values(), FEATURES.index(PAYS)
+    result.plot(ax=ax, output="Good")
+    swarm = ax.collections[ticks(ax.yaxis).index(PAYS)]
+    for label in (own for own in ax.texts if own.get_text() in result.levels[at]):
+        own = (swarm.get_facecolors() == matplotlib.colors.to_rgba(label.get_color())).all(axis=1)
+        values = result.values[result.data[:, at] == result.levels[at].index(label.get_text()), at, GOOD]
+        assert own.sum() > 100 and np.isin(swarm.get_offsets()[own, 0], values).all()
+    assert set(result.levels[at]) < set(texts(ax).splitlines())
+
+
 def test_a_far_shap_value_is_marked_and_does_not_flatten_the_beeswarm(credit, ax):
     result = credit.shap_values()
     values = result.values.copy()
@@ -137,6 +159,15 @@ def test_shap_dependence_draws_true_points_and_the_tails_that_the_sample_missed(
     assert ax.get_legend().get_title().get_text().replace("\n", "") == FEATURES[summary.partners[at, GOOD]]
 
 
+def test_a_few_whole_numbers_are_jittered_but_stay_at_their_ticks(ax):
+    x = np.arange(300) % 3
+    result = explain(pd.DataFrame({"x": x}), x == 1).shap_values()
+    result.plot_dependence("x", ax=ax)
+    across, up = dots(ax).T
+    assert len(set(across)) == 300 and ax.get_xlim()[0] < across.min() and across.max() < ax.get_xlim()[1]
+    assert set(zip(np.rint(across), up, strict=True)) == set(zip(x, result.values[:, 0].tolist(), strict=True))
+
+
 def test_shap_dependence_names_categories_and_keeps_sentinels_off_the_scale(credit, ax):
     credit.shap_summary().plot_dependence("Age", ax=ax, color="Housing")
     assert ticks(ax.xaxis)[-1] == "-500" and ax.get_xlim()[0] > 0
@@ -148,8 +179,8 @@ def test_interaction_matrix_keeps_the_main_effects_off_its_colour_scale(credit, 
     result.plot(ax=ax)
     order = [FEATURES.index(name) for name in ticks(ax.yaxis)]
     expected = result.mean_abs.sum(axis=2)[np.ix_(order, order)] * (1 - np.eye(len(order)))
-    np.testing.assert_allclose(ax.images[0].get_array().filled(0), expected)
-    assert ax.images[0].get_clim() == (0, expected.max())
+    np.testing.assert_allclose(ax.collections[0].get_array().filled(0), expected)
+    assert ax.collections[0].get_clim() == (0, expected.max())
 
 
 def test_interaction_grid_has_each_cell_in_its_place(credit):
@@ -216,9 +247,8 @@ def test_ale_stops_before_an_outlier_and_has_a_rug(ax):
     result = explain(pd.DataFrame({"rate": x}), x > 12).ale()["rate"]
     result.plot(ax=ax)
     np.testing.assert_array_equal(marked(ax, "")[0].get_ydata(), result.effect[0, :-1])
-    np.testing.assert_array_equal(
-        marked(ax, "|")[0].get_xdata(), result.rug[0][result.rug[0] <= result.grid_values[0][-2]]
-    )
+    rug = spans(ax.collections[-1], 0)[:, 0]
+    np.testing.assert_array_equal(rug, result.rug[0][result.rug[0] <= result.grid_values[0][-2]])
     assert ax.get_xlim()[1] < 35 and len(marked(ax, ">")) == 1 and "clipped: values reach 5789" in texts(ax)
 
 
@@ -245,7 +275,7 @@ def test_the_map_of_ale_hatches_the_cells_without_rows(ax, pair):
     x = np.arange(90.0)
     X = pd.DataFrame({"x": x, "kind": pd.Categorical.from_codes((x // 30).astype(int), list("abc"), ordered=True)})
     explain(X, x % 20 < 10).ale([pair], edges={"x": [0, 29, 59, 89]})[pair].plot(ax=ax)
-    boxes = {tuple(path.get_extents().extents) for path in ax.collections[1].get_paths()}
+    boxes = {tuple(path.get_extents().extents) for path in ax.collections[-1].get_paths()}
     assert boxes == {(0, 1, 29, 2), (59, 0, 89, 1)} and "hatched: no rows" in texts(ax)
 
 
@@ -275,8 +305,8 @@ def test_monotonicity_shows_where_rows_break_the_direction(ax):
     X = np.indices((4, 4)).reshape(2, -1).T.astype(float)
     dipping = X[:, 0] - 1.5 * (X[:, 0] >= 2) * (X[:, 1] == 0)
     gpuxai.Explainer(DecisionTreeRegressor().fit(X, dipping), X).monotonicity([0], {0: "increasing"}).plot(ax=ax)
-    shares, edges, _ = ax.patches[0].get_data()
-    assert shares.tolist() == [0, 25, 0] and edges.tolist() == [0, 1, 2, 3]
+    outline = ax.collections[0].get_paths()[0].vertices
+    assert {tuple(corner) for corner in outline} == {(0, 0), (1, 0), (1, 25), (2, 25), (2, 0), (3, 0)}
     assert "increasing as stated:\n25% of rows break it, by up to 0.5" in texts(ax)
 
 
@@ -285,7 +315,7 @@ def test_monotonicity_has_stairs_for_each_class_and_names_ordered_levels(ax):
     X = pd.DataFrame({"grade": pd.Categorical.from_codes(grade, ["low", "mid", "high"], ordered=True)})
     result = explain(X, grade).monotonicity()["grade"]
     result.plot(ax=ax)
-    np.testing.assert_allclose([stairs.get_data().values for stairs in ax.patches], 100 * result.step_share)
+    np.testing.assert_allclose([stairs.get_ydata()[::2] for stairs in ax.lines], 100 * result.step_share)
     assert ticks(ax.xaxis) == ["low", "mid", "high"] and key(ax) == result.output_names and result.share[1] == 1
 
 
@@ -408,3 +438,24 @@ def test_many_classes_share_a_short_legend(ax):
     x = np.arange(400.0)
     explain(pd.DataFrame({"x": x}), x // 20).partial_dependence()["x"].plot(ax=ax)
     assert len(marked(ax, "")) == 20 and ax.get_legend().get_texts()[-1].get_text() == "14 others"
+
+
+def test_a_notebook_shows_the_beginning_of_each_table_and_builds_no_more(credit, monkeypatch):
+    results = [credit.shap_values(), credit.shap_interaction_values(), credit.ice(), credit.impurity_importance()]
+    results += [credit.ale(by="Housing"), credit.shap_summary()]
+    for result in results:
+        frame, lengths = result.to_frame(), []
+        with monkeypatch.context() as patch:
+            to_frame = type(result).to_frame
+            patch.setattr(
+                type(result), "to_frame", lambda own, f=to_frame, seen=lengths: seen.append(len(f(own))) or f(own)
+            )
+            shown = result._repr_html_()
+        assert frame.head(30).to_html(index=frame.index.nlevels > 1, border=0) in shown
+        assert ("The first 30 rows" in shown) == (len(frame) > 30) and max(lengths) <= max(len(frame) / 20, 5000)
+
+
+def test_a_notebook_shows_names_as_text():
+    X = pd.DataFrame({"kind": pd.Categorical(["<b>", "&c"] * 20)})
+    shown = explain(X, [0, 1] * 20, class_names=["no", "<i>"]).partial_dependence()._repr_html_()
+    assert "&lt;b&gt;" in shown and "&lt;i&gt;" in shown and "<b>" not in shown and "<i>" not in shown

@@ -6,9 +6,9 @@ weighted mean of every row's curve.
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -39,9 +39,9 @@ class PartialDependence(Curve):
 
     def plot(self, *, ax: Any = None, output: Hashable | None = None) -> Any:
         """One feature: a line for every output, or for `output`. Two: a map of `output`, by default the last."""
-        from gpuxai.plots.effects import dependence
+        from gpuxai.plots import axes, effects
 
-        return dependence(self, ax, output)
+        return axes.draw(effects.effect(self, output), ax)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -53,15 +53,18 @@ class IndividualCurves(PartialDependence):
     centered: bool
     """Whether every curve, and the average, is given less its value at the grid's first point."""
 
+    def _beginning(self, count: int) -> Self:
+        return replace(self, rows=self.rows[:count], individual=self.individual[:, :count])
+
     def to_frame(self) -> "pd.DataFrame":
         axes = {"output": self.output_names, "row": self.rows, **self._grid_axes()}
         return self._named(tidy(axes, individual=self.individual, average=self.average[:, None]))
 
     def plot(self, *, ax: Any = None, output: Hashable | None = None, max_curves: int = 200) -> Any:
         """The curves of one output, by default the last, under their average."""
-        from gpuxai.plots.effects import individual_curves
+        from gpuxai.plots import axes, effects
 
-        return individual_curves(self, ax, output, max_curves)
+        return axes.draw(effects.individual_curves(self, output, max_curves), ax)
 
 
 class Dependence(Method):

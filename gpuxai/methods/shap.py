@@ -1,9 +1,9 @@
 """SHAP values: each row's raw output, less the model's mean, shared out among the features."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -49,17 +49,17 @@ class ShapRows(WithRows):
 
     def plot_beeswarm(self, *, ax: Any = None, output: Hashable | None = None, max_features: int = 15) -> Any:
         """For one output, by default the last."""
-        from gpuxai.plots.shap import beeswarm
+        from gpuxai.plots import axes, shap
 
-        return beeswarm(self, ax, output, max_features)
+        return axes.draw(shap.beeswarm(self, output, max_features), ax)
 
     def plot_dependence(
         self, feature: Hashable, *, ax: Any = None, output: Hashable | None = None, color: Hashable | None = None
     ) -> Any:
         """A feature's SHAP values against its values, coloured by `color`, or else by its strongest partner."""
-        from gpuxai.plots.shap import dependence
+        from gpuxai.plots import axes, shap
 
-        return dependence(self, feature, ax, output, color)
+        return axes.draw(shap.dependence(self, feature, output, color), ax)
 
 
 def explanation(result: WithRows, values: np.ndarray, base_values: np.ndarray) -> Any:
@@ -77,6 +77,9 @@ def explanation(result: WithRows, values: np.ndarray, base_values: np.ndarray) -
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ShapValues(ShapRows):
+    def _beginning(self, count: int) -> Self:
+        return replace(self, rows=self.rows[:count], values=self.values[:count])
+
     def to_frame(self) -> "pd.DataFrame":
         """A row for each row and output, and a column for each feature."""
         import pandas as pd
@@ -113,9 +116,9 @@ class ShapSummary(ShapRows):
 
     def plot_importance(self, *, ax: Any = None, max_features: int = 20) -> Any:
         """Mean |SHAP|, stacked by output."""
-        from gpuxai.plots.importance import shap_bars
+        from gpuxai.plots import axes, importance
 
-        return shap_bars(self, ax, max_features)
+        return axes.draw(importance.shap_bars(self, max_features), ax)
 
 
 class Values(Attributing):
