@@ -1,5 +1,6 @@
 """The models and rows that the races run on."""
 
+import importlib
 from functools import cache
 
 import numpy as np
@@ -31,3 +32,7 @@ def model(name: str):
     return xgboost.XGBClassifier(n_estimators=trees, max_depth=depth, learning_rate=0.1).fit(
         *rows(name, 200_000, seed=0)
     )
+
+
+def array_library(device: str):
+    return importlib.import_module("cupy") if device == "cuda" else np

@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except gpuxai.InputError as error:
         _warn(f"error: {error}")
         return BAD_INPUT
-    except OSError as error:
+    except (OSError, MemoryError) as error:
         _warn(f"error: {error}")
         return FAILED
     except KeyboardInterrupt:

@@ -13,7 +13,7 @@ MOST_IN_MEMORY = 1 << 18
 DIRECTIONS = {name: {"Good": "decreasing"} for name in ("Interest_Rate", "Delay_from_due_date")}
 
 
-def run_demo(rows: int, out: Path) -> Path:
+def run_demo(rows: int, out: str) -> Path:
     lazy = whole_number("--rows", rows, 1) > MOST_IN_MEMORY
     training = make_credit(TRAINING_ROWS, seed=1)
     model = xgboost.XGBClassifier(n_estimators=100, max_depth=5, learning_rate=0.1, enable_categorical=True)

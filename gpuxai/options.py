@@ -1,7 +1,6 @@
 """The command's options, and what they are as the API's arguments. Nothing heavy is imported, so help is instant."""
 
 import argparse
-from pathlib import Path
 from typing import Any, NoReturn
 
 import gpuxai
@@ -24,7 +23,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     add = commands.add_parser("demo", help="train a model on made-up credit records and write its report").add_argument
     add("--rows", type=int, default=50_000, metavar="N", help="records to explain (default: 50000)")
-    add("--out", type=Path, default=Path("demo"), metavar="DIR", help="the folder (default: demo)")
+    add("--out", default="demo", metavar="DIR", help="the folder (default: demo)")
 
     report = commands.add_parser("report", help="explain a model with every method, as a page and its tables")
     _add_inputs(report, required=True)
