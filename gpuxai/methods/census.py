@@ -65,12 +65,15 @@ class Census:
 
     @property
     def _counted(self) -> dict[str, Any]:
-        return self._totals or self._first_count()
-
-    def _first_count(self) -> dict[str, Any]:
-        pivots = [Distribution.first_pivots(values, self._study.special(at)) for at, values in enumerate(self.sample)]
-        (self._totals,) = self._count(pivots, self.totaller())
+        self._totals = self._totals or self._study.run(self.totaller()).states[0]
         return self._totals
+
+    def count_all(self) -> None:
+        """One read for what shuffles need and for what grids need, where both will be asked for."""
+        (self._totals,) = self._count(self._first_pivots(), self.totaller())
+
+    def _first_pivots(self) -> list[np.ndarray]:
+        return [Distribution.first_pivots(values, self._study.special(at)) for at, values in enumerate(self.sample)]
 
     def _count(self, pivots: list[np.ndarray], *others: Reduction) -> list[Any]:
         bins = Bins.isolating(pivots)
@@ -107,7 +110,7 @@ class Census:
     def distributions(self, needs: Sequence[Need]) -> list[Distribution]:
         """Every feature's distribution, known well enough for these needs."""
         if not self._distributions:
-            self._first_count()
+            self._count(self._first_pivots())
         while True:
             known = self._distributions
             gaps = [np.empty(0, np.int64)] * len(known)

@@ -163,6 +163,7 @@ class _Plan:
         self.left_out: dict[str, str] = {}
         self._pilot_rows = pilot_rows(study, len(request.segmentation.labels) if request.segmentation else 1)
         self._hold_samples()
+        census.count_all()
         self.players = players_of(study, census, request.groups)
         count, directions = len(study.feature_names), request.directions
         self._axes, edges = Axes(study, GRID_RESOLUTION, PERCENTILES, None), Edges(study, ALE_BINS, None)
