@@ -36,7 +36,7 @@ class Binding:
     def __init__(self, signature: Signature, X: Any, executor: Executor, **arguments: Any) -> None:
         """The arguments are y, sample_weight, offset and keep."""
         hints = [name for value in arguments.values() for name in _names_in(value)]
-        source = self._source = open_source(X, signature.names or (), hints, executor.map)
+        source = self._source = open_source(X, signature.names or (), hints, executor.map, executor.hold)
         self._executor = executor
         given = [column for name, value in arguments.items() for column in _columns(name, value, source.names)]
         # A chunk has the features, then the columns given by name, then those given as values.

@@ -149,3 +149,50 @@ def test_quantiles_are_exact(device, monkeypatch, most_collected):
         np.testing.assert_allclose(pdp[at].grid_values[0], grid, rtol=1e-14)
         edges = np.unique(np.quantile(values, np.arange(9) / 8, method="inverted_cdf"))
         np.testing.assert_array_equal(ale[at].grid_values[0], edges)
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+@pytest.mark.parametrize("shuffle", ["merge", "sort", "index"])
+def test_a_shuffled_collection_keeps_one_order(model, frame, client, shuffle, on_cluster):
+    keyed = frame.assign(key=np.arange(ROWS) % 50, rich=frame["income"] > 0)
+    X, keys = dask.dataframe.from_pandas(keyed, 5), dask.dataframe.from_pandas(pd.DataFrame({"key": range(50)}), 4)
+    with dask.config.set({"dataframe.shuffle.method": "p2p" if on_cluster else "disk"}):
+        X = {"merge": X.merge(keys, broadcast=False), "sort": X.sort_values("key"), "index": X.set_index("key")}[
+            shuffle
+        ]
+        explainer = Explainer(model, X, X["y"], client=client if on_cluster else None)
+        alone = Explainer(model, keyed, "y")
+        for by in ("rich", X["rich"]):
+            for ours, theirs in zip(
+                *(own.values() for own in (explainer.shap_summary(by=by), alone.shap_summary(by="rich"))), strict=True
+            ):
+                assert_close(ours.mean_abs, theirs.mean_abs, 1e-11)
+        assert explainer.permutation_importance().baseline_score == alone.permutation_importance().baseline_score
+        assert len({explainer.hashes().data for _ in range(3)}) == 1
+        with pytest.raises(InputError, match="Make the series a column of X"):
+            explainer.shap_summary(by=~X["rich"])
+
+
+@pytest.mark.parametrize("files", [1, 8])
+def test_a_dask_series_counts_by_position_whatever_its_index(model, frame, expected, tmp_path, files):
+    indexed = frame.set_axis(np.random.default_rng(0).permutation(ROWS))
+    for at in range(files):
+        indexed[at * ROWS // files : (at + 1) * ROWS // files].to_parquet(tmp_path / f"part.{at}.parquet")
+    table = dask.dataframe.read_parquet(tmp_path)
+    for X in (table.drop(columns="y"), table.drop(columns="y").reset_index(drop=True)):
+        assert_close(
+            Explainer(model, X, table["y"]).permutation_importance(n_repeats=2).importances, expected[0], 1e-11
+        )
+
+
+def test_intervals_and_months_as_segments(model, frame):
+    explainer, bands = Explainer(model, frame, "y"), pd.cut(frame["income"], [-99, -1, 2, 10, 99])
+    result = explainer.shap_summary(by=bands)
+    assert {label: own.n_rows for label, own in result.items()} == {
+        str(k): n for k, n in bands.value_counts().items() if n
+    }
+    assert list(result) == ["(-99, -1]", "(-1, 2]", "(2, 10]"]
+    months = pd.Series(pd.period_range("2026-11", periods=3, freq="M").repeat(ROWS // 3))
+    assert list(explainer.shap_summary(by=months)) == ["2026-11", "2026-12", "2027-01"]
+    with pytest.raises(InputError, match="In the segment True, of 1 row: This scorer needs rows of every class"):
+        explainer.permutation_importance("roc_auc", by=frame.index == 7)

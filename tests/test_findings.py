@@ -120,6 +120,17 @@ def test_a_leak_is_found(task):
     assert (finding.features, finding.level) == (("d",), "alarm") and finding.value > 0.9
 
 
+@pytest.mark.parametrize("groups", [None, {"others": ["c", "d"]}])
+def test_copies_that_are_not_grouped_leave_the_leak_unchecked(groups):
+    X = table().assign(b=lambda own: own["a"] + 0.01 * noise(1))
+    y = X["a"] + X["b"]
+    review = Explainer(lambda rows: rows["a"] + rows["b"], X, y).review(groups=groups)
+    assert "go together" in review.unchecked["leak"] and "correlated" in review.unchecked
+    assert (
+        "leak" not in Explainer(lambda rows: rows["c"] + rows["d"], X, X["c"] + X["d"]).review(groups=groups).unchecked
+    )
+
+
 def test_a_leak_in_two_copies_is_found_but_a_lone_weak_feature_is_none():
     X = table(rows=400).assign(b=lambda X: X["a"] + 0.05 * noise(1, 400))
     assert features(exact(lambda X: X["a"] + X["b"] + 0.1 * X["c"], X), "leak") == [("a", "b")]

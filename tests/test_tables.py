@@ -306,3 +306,11 @@ def test_cudf_and_dask_cudf(frame, assert_same, tmp_path):
     frame.to_parquet(tmp_path / "rows.parquet")
     for table in (cudf.from_pandas(frame), dask_cudf.from_cudf(cudf.from_pandas(frame), 3), tmp_path / "rows.parquet"):
         assert_same(table, device="cuda")
+
+
+@pytest.mark.parametrize("name, encoding", [("rows.csv", "utf-8"), ("rows.csv.gz", "utf-8"), ("rows.csv", "utf-16")])
+def test_a_quote_left_open_in_the_last_column_drops_no_row(tmp_path, name, encoding):
+    text = ('a,note\n1,ok\n2,"oops\n' + "3,ok\n" * 998).encode(encoding)
+    (tmp_path / name).write_bytes(gzip.compress(text) if name.endswith("gz") else text)
+    with pytest.raises(InputError, match="quote that is never closed, in data row 2"):
+        Explainer(lambda rows: rows["a"], Csv(tmp_path / name, encoding=encoding))

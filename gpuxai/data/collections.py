@@ -8,12 +8,13 @@ from typing import Any
 import dask.array
 import numpy as np
 import pyarrow as pa
-from dask.dataframe.dask_expr._expr import are_co_aligned
+from dask.dataframe.dask_expr._expr import Projection, are_co_aligned
 from dask.dataframe.dask_expr.io.parquet import ReadParquet
+from dask.utils import key_split
 
 from gpuxai.data.features import find_columns
 from gpuxai.data.files import File, find_files
-from gpuxai.data.later import Later
+from gpuxai.data.later import Later, same
 from gpuxai.data.parquet import parquet_pieces
 from gpuxai.data.pieces import Columns, column_of
 from gpuxai.data.sources import Apart, MapPieces, Source, check_length, is_dask, lined_up, sliced
@@ -22,36 +23,69 @@ from gpuxai.errors import InputError
 
 
 class Collection(Source):
-    def __init__(self, rows: Any) -> None:
+    def __init__(self, rows: Any, hold: MapPieces) -> None:
         if getattr(rows, "ndim", 0) != 2:
             raise InputError(f"X must have rows and columns, which this Dask {type(rows).__name__} does not.")
-        self._rows = rows
+        self._rows, self._hold = rows, hold
+        self._held: list[Any] = []
         self.bare_array = isinstance(rows, dask.array.Array)
         self.names = list(range(rows.shape[1]) if self.bare_array else rows.columns)
 
     def table(self, names: Sequence[Hashable], apart: Apart, map_pieces: MapPieces) -> Table:
         # A series of the same frame joins it: computed apart, the two can be split, or even ordered, differently.
-        joined = {f"\0{at}": values for at, (_, values) in enumerate(apart) if self._shares_partitions(values)}
-        if self.bare_array:
-            blocks = list(self._rows.rechunk({1: -1}).to_delayed().ravel())
-        else:
-            used = [self.names[at] for at in find_columns(names, self.names, "The table")]
-            blocks = self._rows[list(dict.fromkeys(used))].assign(**joined).to_delayed()
+        joined = {at: values for at, (_, values) in enumerate(apart) if self._shares_partitions(values)}
         try:
+            blocks, keys = self._blocks(names, list(joined.values()))
             counts = map_pieces(len, blocks)
         except (OSError, pa.ArrowException) as error:
             if isinstance(error, ConnectionError):
                 raise
             self._name_the_bad_file(map_pieces)
             raise InputError(f"A partition of the Dask collection cannot be read: {error}") from None
-        names = list(names)
+        key_of, names = dict(zip(joined, keys, strict=True)), list(names)
         columns = [
-            [Later(_joined_column, block, f"\0{at}", label) for block in blocks]
-            if f"\0{at}" in joined
+            [Later(_joined_column, block, key_of[at], label) for block in blocks]
+            if at in joined
             else _by_position(label, values, counts)
             for at, (label, values) in enumerate(apart)
         ]
         return lined_up([Later(Columns.of, block, names) for block in blocks], counts, columns)
+
+    def _blocks(self, names: Sequence[Hashable], joined: list[Any]) -> tuple[list[Any], list[Hashable]]:
+        """The partitions, and the name of each joined series in them.
+
+        Dask's shuffle may give the rows in another order each time, so its result is computed once, and held.
+        """
+        if self._held:
+            return self._held, [self._own_name(series) for series in joined]
+        keys: list[Hashable] = [f"\0{at}" for at in range(len(joined))]
+
+        def blocks(frame: Any) -> list[Any]:
+            if joined:
+                frame = frame.map_partitions(
+                    _with_columns,
+                    *joined,
+                    meta=_with_columns(frame._meta, *(own._meta for own in joined)),
+                    enforce_metadata=False,
+                )
+            return list(frame.to_delayed())
+
+        if self.bare_array:
+            found = list(self._rows.rechunk({1: -1}).to_delayed().ravel())
+        else:
+            used = [self.names[at] for at in find_columns(names, self.names, "The table")]
+            found = blocks(self._rows[list(dict.fromkeys(used))])
+        if _is_shuffled(found[0].dask):
+            found = self._held = self._hold(same, found if self.bare_array else blocks(self._rows))
+        return found, keys
+
+    def _own_name(self, series: Any) -> Hashable:
+        if not (isinstance(series.expr, Projection) and series.expr.frame._name == self._rows._name):
+            raise InputError(
+                "X comes from a shuffle, such as a merge or a sort, and a series computed from it later could have its "
+                "rows in another order. Make the series a column of X, and give its name."
+            )
+        return series.name  # type: ignore[no-any-return]
 
     def _name_the_bad_file(self, map_pieces: MapPieces) -> None:
         """Dask's reader does not say which it is, and ours does."""
@@ -60,8 +94,12 @@ class Collection(Source):
             map_pieces(_read_through, [file for path in paths for file in find_files(path)])
 
     def _shares_partitions(self, values: Any) -> bool:
-        frames = not self.bare_array and is_dask(values) and hasattr(values, "divisions")
+        frames = not self.bare_array and is_dask(values) and hasattr(type(values), "divisions")
         return frames and bool(are_co_aligned(self._rows.expr, values.expr))
+
+
+def _is_shuffled(graph: Any) -> bool:
+    return any("shuffle" in name or "barrier" in name for name in set(map(key_split, graph)))
 
 
 def _read_through(file: File) -> None:
@@ -69,14 +107,27 @@ def _read_through(file: File) -> None:
         deque(piece.read(piece.names()), maxlen=0)
 
 
-def _joined_column(block: Any, name: str, label: str) -> Any:
+def _with_columns(frame: Any, *joined: Any) -> Any:
+    """By position, where `assign` alone would go by the index."""
+    for series in joined:
+        check_length(f"A partition of {series.name!r}", len(series), len(frame))
+    columns = {f"\0{at}": series.reset_index(drop=True) for at, series in enumerate(joined)}
+    return frame.reset_index(drop=True).assign(**columns)
+
+
+def _joined_column(block: Any, name: Hashable, label: str) -> Any:
     return column_of(block[name], label)
 
 
 def _by_position(label: str, values: Any, counts: Sequence[int]) -> list[Any]:
     if not is_dask(values):
         return sliced(label, values, counts)
-    array = values.to_dask_array(lengths=True) if hasattr(values, "divisions") else values
+    array = values.to_dask_array(lengths=True) if hasattr(type(values), "divisions") else values
+    if _is_shuffled(array.dask):
+        raise InputError(
+            f"{label} comes from a shuffle, such as a merge or a sort, whose rows can come in another order each "
+            "time. Make it a column of X, and give its name."
+        )
     if np.isnan(array.shape[0]):
         array = array.copy().compute_chunk_sizes()
     check_length(label, len(array), sum(counts))

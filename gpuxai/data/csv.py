@@ -99,15 +99,26 @@ class CsvFile:
         return ([some.column(at) for at in positions] for some in records)
 
     @property
-    def end_mark(self) -> bytes | None:
-        """A record that no file has, whose fields are all END_FIELD. None if a line's end is not the byte for one."""
-        record = self._separator.join([END_FIELD] * len(self._names)) + "\n"
-        return record.encode() if record.encode(self._encoding) == record.encode() else None
+    def has_plain_line_ends(self) -> bool:
+        return "\n".encode(self._encoding) == b"\n"
+
+    def count(self, stream: pa.NativeFile, from_start: bool) -> int:
+        """A marked record is read after the stream. It comes out as a record only if the stream ends outside quotes."""
+        mark = "\n" + self._separator.join([END_FIELD] * len(self._names)) + "\n"
+        text = pa.transcoding_input_stream(stream, self._encoding, "utf8")
+        marked, rows, last = pa.PythonFile(_Followed(text, mark.encode()), "r"), 0, None
+        for records in filter(len, self.records(marked, from_start, "utf8")):
+            rows, last = rows + len(records), records.column(0)[-1].as_py()
+        if last != END_FIELD:
+            raise InputError(
+                f"{self._file} has a quote that is never closed, in data row {rows:,}. Close or remove it."
+            )
+        return rows - 1
 
     def place(self, row: int) -> str:
         return self._file.place(row)
 
-    def records(self, stream: pa.NativeFile, from_start: bool) -> Iterator[pa.RecordBatch]:
+    def records(self, stream: pa.NativeFile, from_start: bool, encoding: str = "") -> Iterator[pa.RecordBatch]:
         keys = [str(at) for at in range(len(self._names))]
         blank = self._separator + " \t"
         reader = pyarrow.csv.open_csv(
@@ -115,7 +126,7 @@ class CsvFile:
             pyarrow.csv.ReadOptions(
                 column_names=keys,
                 skip_rows=self._skipped * from_start,
-                encoding=self._encoding,
+                encoding=encoding or self._encoding,
                 block_size=BLOCK_BYTES,
                 use_threads=False,
             ),
@@ -132,6 +143,20 @@ class CsvFile:
             # A row of separators alone is how a spreadsheet saves an empty row.
             gaps = all(column.null_count for column in records.columns)
             yield records.filter(reduce(pc.or_, map(pc.is_valid, records.columns))) if gaps else records
+
+
+class _Followed(io.RawIOBase):
+    """A stream, and then some more bytes."""
+
+    def __init__(self, stream: pa.NativeFile, more: bytes) -> None:
+        self._stream, self._more = stream, io.BytesIO(more)
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        some: bytes = self._stream.read(size)
+        return some + self._more.read(size - len(some))
 
 
 def _separator(header: str) -> str:

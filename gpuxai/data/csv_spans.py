@@ -1,17 +1,18 @@
 """Cuts a large CSV file at line ends, so that many tasks can read it.
 
-A line end may lie within quotes. So each span is counted with a mark after it: if the mark comes out as a record,
-the span ends between two records, and the next starts at one. Otherwise the file is read whole.
+A line end may lie within quotes. Counting a span shows whether it ends outside them, so that the next starts at a
+record. If one does not, the file is read whole.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from typing import Any
 
 import pyarrow as pa
 
-from gpuxai.data.csv import END_FIELD, HEAD_BYTES, CsvFile
+from gpuxai.data.csv import HEAD_BYTES, CsvFile
 from gpuxai.data.decode import Dialect, RawColumn
 from gpuxai.data.pieces import Piece
 from gpuxai.errors import InputError
@@ -42,10 +43,19 @@ class CsvSpan(Piece):
     def count(self) -> int:
         return self.rows
 
-    def read(self, names: Sequence[Hashable], on_gpu: bool = False) -> Iterator[list[RawColumn]]:
+    @contextmanager
+    def opened(self) -> Iterator[tuple[pa.NativeFile, bool]]:
+        """Its bytes, and whether they start the file."""
         with self.whole.opened() as stream:
-            own = stream.get_stream(self.span.start, len(self.span)) if self.span else stream
-            yield from self.whole.columns(names, self.whole.records(own, not (self.span and self.span.start)))
+            yield (
+                (stream.get_stream(self.span.start, len(self.span)), not self.span.start)
+                if self.span
+                else (stream, True)
+            )
+
+    def read(self, names: Sequence[Hashable], on_gpu: bool = False) -> Iterator[list[RawColumn]]:
+        with self.opened() as (stream, from_start):
+            yield from self.whole.columns(names, self.whole.records(stream, from_start))
 
     def place(self, row: int) -> str:
         return self.whole.place(self.first_row + row)
@@ -54,7 +64,7 @@ class CsvSpan(Piece):
 def spans_of(file: CsvFile) -> list[CsvSpan]:
     """Not yet counted. A compressed file is one span."""
     with file.opened() as stream:
-        size = stream.size() if stream.seekable() and file.end_mark else 0
+        size = stream.size() if stream.seekable() and file.has_plain_line_ends else 0
         cuts = range(SPAN_BYTES, size - SPAN_BYTES // 2, SPAN_BYTES)
         ends = {cut + 1 + at for cut in cuts if (at := stream.read_at(LONGEST_LINE, cut).find(b"\n")) >= 0}
     edges = [0, *sorted(ends - {size}), size]
@@ -82,15 +92,10 @@ def counted(pieces: Sequence[Piece], map_pieces: Callable[..., list[Any]]) -> li
 
 def _count(piece: CsvSpan) -> int | None:
     """None for a span that cannot be read by itself. If the file is at fault, reading it whole will say how."""
-    file, span, rows, last = piece.whole, piece.span, 0, None
-    if not span:
-        with file.opened() as stream:
-            return sum(map(len, file.records(stream, from_start=True)))
     try:
-        with file.opened() as stream:
-            text = stream.read_at(len(span), span.start) + b"\n" + file.end_mark
-            for records in filter(len, file.records(pa.BufferReader(text), from_start=not span.start)):
-                rows, last = rows + len(records), records.column(0)[-1].as_py()
+        with piece.opened() as (stream, from_start):
+            return piece.whole.count(stream, from_start)
     except InputError:
+        if piece.span is None:
+            raise
         return None
-    return rows - 1 if last == END_FIELD else None

@@ -50,6 +50,9 @@ class Inputs:
         """For each feature, one of LABELLED, or the name of a NumPy type."""
         return self._described[0][: len(self.names)]
 
+    def is_ordered(self, place: int) -> bool:
+        return self._described[0][place] == ORDERED
+
     @property
     def on_gpu(self) -> bool:
         return self._described[1]

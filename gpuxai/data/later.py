@@ -18,6 +18,10 @@ class Later:
         return Later(operator.getitem, self, index)
 
 
+def same(value: Any) -> Any:
+    return value
+
+
 class Attachment:
     """A value for each part of a table, by the part's first row. A task gets only that of its own part."""
 

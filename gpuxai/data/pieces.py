@@ -128,6 +128,8 @@ def column_of(values: Any, name: Hashable) -> RawColumn:
     native = nw.to_native(values, pass_through=True)
     if type(native) is pd.Series and isinstance(native.dtype, np.dtype) and native.dtype.kind in "biuf":
         return native.to_numpy()  # Arrow would search it for NaN
+    if isinstance(native, pd.Series | pd.Categorical | pd.Index) and _holds_spans(native.dtype):
+        return pa.array(pd.Categorical(native).as_ordered().rename_categories(str))
     try:
         if isinstance(values, nw.Series):
             return native if is_gpu_series(native) else _plain_text(values.to_arrow())
@@ -136,6 +138,11 @@ def column_of(values: Any, name: Hashable) -> RawColumn:
     except (pa.ArrowException, TypeError, OverflowError):
         return _as_text(pd.Series(list(values), dtype=object), name)
     return values
+
+
+def _holds_spans(dtype: Any) -> bool:
+    """Such as those of `pandas.cut`, or months. They go by their labels."""
+    return isinstance(dtype.categories.dtype if dtype == "category" else dtype, pd.IntervalDtype | pd.PeriodDtype)
 
 
 def _as_text(mixed: pd.Series, name: Hashable) -> RawColumn:

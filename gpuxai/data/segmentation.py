@@ -25,7 +25,7 @@ class Segmentation(Attachment):
         self, name: Hashable, column: Inputs, at: int, explained: Table, hold: Callable[..., list[Any]]
     ) -> None:
         """The labels are column `at` of a table of all the user's rows, which may be split otherwise."""
-        (labels,) = column.labels([at])
+        (labels,) = column.labels([at], declared=column.is_ordered(at))
         if len(labels) > MOST_SEGMENTS:
             raise InputError(f"by has {len(labels):,} different values, and the limit is {MOST_SEGMENTS}. Group them.")
         layout = Layout(column.columns, [], targets=[(at, Feature("by", tuple(labels)))])

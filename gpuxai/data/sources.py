@@ -37,14 +37,16 @@ def is_dask(value: Any) -> bool:
     return "dask" in sys.modules and bool(sys.modules["dask"].is_dask_collection(value))
 
 
-def open_source(X: Any, features: Sequence[Hashable], others: Sequence[Hashable], map_pieces: MapPieces) -> Source:
+def open_source(
+    X: Any, features: Sequence[Hashable], others: Sequence[Hashable], map_pieces: MapPieces, hold: MapPieces
+) -> Source:
     """The names of the columns that are expected help to read a CSV file."""
     if isinstance(X, str | os.PathLike | Csv):
         return Files(X if isinstance(X, Csv) else Csv(X), [*features, *others], features, map_pieces)
     if is_dask(X):
         from gpuxai.data.collections import Collection
 
-        return Collection(X)
+        return Collection(X, hold)
     return Memory(np.array(X, dtype=object) if isinstance(X, list) else X)
 
 

@@ -14,11 +14,11 @@ from dask.task_spec import TaskRef
 from distributed import KilledWorker, Reschedule, get_worker
 from distributed.client import FutureCancelledError
 
-from gpuxai.data.later import Attachment, Later, Span
+from gpuxai.data.later import Attachment, Later, Span, same
 from gpuxai.data.table import Part, Table
 from gpuxai.errors import InputError
 from gpuxai.execution.dask import PARTS_PER_THREAD, Counter, add_pass, parts_for
-from gpuxai.execution.executor import Done, Executor, same
+from gpuxai.execution.executor import Done, Executor
 from gpuxai.execution.graph import Graph
 from gpuxai.execution.parcels import Parcel
 from gpuxai.execution.reduction import Pass, Progress, joined

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuxai.data.later import Attachment, Later
+from gpuxai.data.later import Attachment, Later, same
 from gpuxai.data.table import Table
 from gpuxai.execution.memory import check_fits
 from gpuxai.execution.reduction import Pass, Progress, joined
@@ -47,10 +47,6 @@ class Executor(ABC):
         check_fits(size, "The columns that are shuffled", "Use a Dask cluster, which spills to disk, or max_rows.")
         drawn = _Drawn(joined(self.run(work, table, None).states[0]), shuffles)
         return Attachment({part.first_row: drawn for part in table.parts})
-
-
-def same(value: Any) -> Any:
-    return value
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 DEFAULT_PAIRS = 10
 MOST_CELLS = 1 << 16
+ROUNDING = 1e-12
+"""A smaller H² is the square of float32's rounding, and is given as 0."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -100,7 +102,8 @@ def h_statistic(study: Study, pairs: Any, response: str) -> HStatistic:
         return effects - (effects @ shares)[..., None]
 
     def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-        return drop_single_output(ratio(centered(part) ** 2 @ shares, centered(whole) ** 2 @ shares).T)
+        squared = ratio(centered(part) ** 2 @ shares, centered(whole) ** 2 @ shares).T
+        return drop_single_output(squared * (squared > ROUNDING))
 
     (state,), devices = study.run(Exchanges(study, kind, [(at,) for at in range(len(names))], values, shares))
     single = state["by_donor"] / state["weight"]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from gpuxai.data.batch import Batch
 from gpuxai.data.segmentation import Segmentation
+from gpuxai.errors import InputError
 from gpuxai.execution.reduction import Reduction
 from gpuxai.methods.census import Census
 from gpuxai.methods.result import About, Item, Result, Results, renamed
@@ -75,13 +76,26 @@ class BySegment(EachSegment, Method):
         if own_census:
             totals = study.run(EachSegment(segmentation, [census.totaller()] * len(studies))).states[0]
             censuses = [Census(own, totals[at]) for at, own in enumerate(studies)]
-        super().__init__(segmentation, [plan(*pair) for pair in zip(studies, censuses, strict=True)])
+        super().__init__(
+            segmentation,
+            [self._named(segmentation, at, plan, *pair) for at, pair in enumerate(zip(studies, censuses, strict=True))],
+        )
         self.unit, self.engine = self.reductions[0].unit, self.reductions[0].engine
+
+    @staticmethod
+    def _named(segmentation: Segmentation, at: int, work: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return work(*arguments)
+        except InputError as error:
+            rows = segmentation.tables[at].rows
+            raise InputError(
+                f"In the segment {segmentation.labels[at]!r}, of {rows:,} row{'s' * (rows > 1)}: {error}"
+            ) from None
 
     def finish(self, state: dict[int, Any], about: About, study: Study) -> Any:
         studies = [replace(study, table=own) for own in self.segmentation.tables]
         results = [
-            method.finish(state[at], renamed(about, n_rows=own.table.rows), own)
+            self._named(self.segmentation, at, method.finish, state[at], renamed(about, n_rows=own.table.rows), own)
             for at, (own, method) in enumerate(zip(studies, self.reductions, strict=True))
         ]
 

@@ -19,7 +19,7 @@ from gpuxai.methods.dependence import Dependence, IndividualCurves, PartialDepen
 from gpuxai.methods.friedman import HStatistic, h_statistic
 from gpuxai.methods.game import Question
 from gpuxai.methods.grids import Axes
-from gpuxai.methods.groups import Players, associations, players_of
+from gpuxai.methods.groups import Players, associated, associations, players_of
 from gpuxai.methods.impurity import ImpurityImportance, impurity_importance
 from gpuxai.methods.interactions import InteractionSummary, Pair
 from gpuxai.methods.monotonicity import Monotone, Monotonicity
@@ -70,6 +70,8 @@ class Evidence:
     groups: dict[Hashable, list[Hashable]]
     association: dict[Hashable, float]
     """For each group, the mean association of its features, from 0 to 1."""
+    ungrouped: list[list[int]]
+    """The features that "auto" would group, where the groups that were asked for do not."""
     group_shap: ShapSummary | None = None
     """The groups, and then each feature that is in none."""
     group_permutation: PermutationImportance | None = None
@@ -139,6 +141,7 @@ def gather(study: Study, request: Request) -> Evidence:
             for own, column in zip(features, plan.columns, strict=True)
         ],
         groups=plan.players.groups,
+        ungrouped=plan.ungrouped(),
         association={name: plan.association(own) for name, own in plan.players.groups.items()},
         **results,
     )
@@ -262,6 +265,12 @@ class _Plan:
         members = set(map(self._study.feature_index, pair))
         columns = self._census.distributions(axes.needs(members))
         return self._study.model.outputs * math.prod(len(axes.values(at, columns[at])) for at in members)
+
+    def ungrouped(self) -> list[list[int]]:
+        if self._request.groups == "auto":
+            return []
+        found = associated(self._census.sample, [feature.categorical for feature in self._study.layout.features])
+        return [members for members in found if set(members) not in map(set, self.players.members)]
 
     def association(self, features: list[Hashable]) -> float:
         members = list(map(self._study.feature_index, features))

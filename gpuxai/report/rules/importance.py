@@ -86,6 +86,7 @@ def correlated(evidence: Evidence) -> Iterator[Finding]:
                 float(together),
                 features,
             )
+    _refuse_ungrouped(evidence, evidence.ungrouped)
 
 
 def leak(evidence: Evidence) -> Iterator[Finding]:
@@ -112,6 +113,14 @@ def leak(evidence: Evidence) -> Iterator[Finding]:
                 features,
             )
             return
+    if skill >= LEAK_SKILL:
+        _refuse_ungrouped(evidence, [own for own in evidence.ungrouped if shares[own].sum() > LEAK_SHAP_SHARE])
+
+
+def _refuse_ungrouped(evidence: Evidence, sets: list[list[int]]) -> None:
+    if sets:
+        features = tuple(evidence.study.feature_names[at] for at in sets[0])
+        raise Unchecked(f"{names(features)} go together, and were not explained as a group")
 
 
 def _fair(evidence: Evidence) -> PermutationImportance:
