@@ -10,7 +10,7 @@ lowers to whatever the processor has. In `cuda.py` it is one thread of a warp.
 """
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -197,16 +197,16 @@ def _write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return context.get_dummy_value()
 
 
-def _each_lane(builder: Any, lanes: Any) -> Iterator[Any]:
-    """Through memory, which is faster than taking them out of registers. The empty assembly keeps LLVM to that."""
+def _each_lane(builder: Any, lanes: Any) -> Callable[[int], Any]:
+    """Reads them through memory, which is faster than out of registers. The empty assembly keeps LLVM to that."""
     memory = builder.bitcast(cgutils.alloca_once_value(builder, lanes), lanes.type.element.as_pointer())
     builder.asm(ir.FunctionType(ir.VoidType(), [memory.type]), "", "r,~{memory}", [memory], side_effect=True)
-    return (builder.load(builder.gep(memory, [INT32(lane)])) for lane in range(WIDTH))
+    return lambda lane: builder.load(builder.gep(memory, [INT32(lane)]))
 
 
 def _gathered(builder: Any, table: Any, indices: Any) -> Any:
     lanes = ir.Constant(ir.VectorType(table.type.pointee, WIDTH), ir.Undefined)
-    for lane, index in enumerate(_each_lane(builder, indices)):
+    for lane, index in enumerate(map(_each_lane(builder, indices), range(WIDTH))):
         lanes = builder.insert_element(lanes, builder.load(builder.gep(table, [index])), INT32(lane))
     return lanes
 
@@ -311,8 +311,9 @@ def add_each(typing: Any, totals: Table, indices: Lanes, amounts: Lanes) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes = _as_lanes(context, builder, values[2], amounts, LanesType(types.float64))
-        for index, amount in zip(_each_lane(builder, values[1]), _each_lane(builder, lanes), strict=True):
-            _add_at(builder, values[0], index, amount)
+        index, amount = _each_lane(builder, values[1]), _each_lane(builder, lanes)
+        for lane in range(WIDTH):
+            _add_at(builder, values[0], index(lane), amount(lane))
 
     return types.void(totals, indices, amounts), emit
 
@@ -329,14 +330,10 @@ def add_records(typing: Any, table: Table, starts: Lanes, cells: Table, first: i
             four = ir.VectorType(values[0].type.pointee, 4).as_pointer()
             return builder.load(builder.bitcast(builder.gep(address, [INT32(first)]), four), align=4)
 
-        def transposed(addresses: list[Any], first: int) -> list[Any]:
-            """Four terms of eight records. Loads join the halves, so no shuffle has to cross between them."""
-            a, b, c, d = (
-                shuffle((quarter(low, first), quarter(high, first)), list(range(RECORD)))
-                for low, high in zip(addresses[:4], addresses[4:], strict=True)
-            )
+        def transposed(rows: list[Any]) -> list[Any]:
+            """Within each half, four by four."""
             woven = [
-                [shuffle(pair, [at + skip for at in (0, 8, 1, 9, 4, 12, 5, 13)]) for pair in ((a, b), (c, d))]
+                [shuffle(pair, [at + skip for at in (0, 8, 1, 9, 4, 12, 5, 13)]) for pair in (rows[:2], rows[2:])]
                 for skip in (0, 2)
             ]
             return [
@@ -345,17 +342,23 @@ def add_records(typing: Any, table: Table, starts: Lanes, cells: Table, first: i
 
         def target(i: int) -> Any:
             cell = builder.load(builder.gep(builder.gep(values[2], [values[3]]), [INT32(i)]))
-            cell = builder.add(cell, context.cast(builder, values[5], offset, types.int32))
-            return builder.bitcast(_cell(context, builder, types.void(sums, types.int32), [values[4], cell]), pointer)
+            cell = builder.add(
+                builder.sext(cell, ir.IntType(64)), context.cast(builder, values[5], offset, types.int64)
+            )
+            return builder.bitcast(_cell(context, builder, types.void(sums, types.int64), [values[4], cell]), pointer)
 
         pointer = ir.VectorType(values[0].type.pointee, RECORD).as_pointer()
-        places, targets = _each_lane(builder, values[1]), [target(i) for i in range(RECORD)]
+        place, targets = _each_lane(builder, values[1]), [target(i) for i in range(RECORD)]
         for part in range(WIDTH // RECORD):
-            addresses = [builder.gep(values[0], [next(places)]) for _ in range(RECORD)]
-            for first in (0, 4):
-                for whole, amounts in zip(targets[first:], transposed(addresses, first), strict=False):
-                    address = builder.gep(whole, [INT32(part)])
-                    builder.store(builder.fadd(builder.load(address, align=4), amounts), address, align=4)
+            # Loads put rows i and i + 4 in a vector's halves, so that no shuffle has to cross between those.
+            joined = []
+            for lane in range(part * RECORD, part * RECORD + 4):
+                pair = [builder.gep(values[0], [place(lane + skip)]) for skip in (0, 4)]
+                joined.append([shuffle([quarter(own, at) for own in pair], list(range(RECORD))) for at in (0, 4)])
+            terms = [term for rows in zip(*joined, strict=True) for term in transposed(list(rows))]
+            for whole, amounts in zip(targets, terms, strict=True):
+                address = builder.gep(whole, [INT32(part)])
+                builder.store(builder.fadd(builder.load(address, align=4), amounts), address, align=4)
 
     return types.void(table, starts, cells, first, sums, offset), emit
 

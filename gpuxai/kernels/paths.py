@@ -62,7 +62,10 @@ class Units:
             bitsets=tour.bitsets,
             first_splits=first_splits.astype(np.int32),
             slots=steps[self.roots, HERE],
-            bits=np.column_stack([(1 << place) * has_units_below, 1 << above]).astype(paths.dtype),
+            bits=((1 << place) * has_units_below).astype(paths.dtype),
+            ways=(1 << np.arange(len(splits)) + (above - first_splits[:-1]).repeat(np.diff(first_splits))).astype(
+                paths.dtype
+            ),
         )
 
     def within(self, wanted: np.ndarray, cells: np.ndarray, budget: int) -> np.ndarray:

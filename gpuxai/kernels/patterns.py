@@ -28,10 +28,6 @@ from gpuxai.kernels.lanes import (
 from gpuxai.kernels.softtree import separate_main_effects
 from gpuxai.kernels.splits import goes_left
 
-BITS = 2
-OWN_BIT, WAY_BIT = range(BITS)
-"""For each unit: its player's bit if it has units below it, and the bit above all of its ancestors' players."""
-
 LOOK_UP = 7
 TABLE, OUTPUT, FIRST_TERM, TERMS, LEFT_LIST, RIGHT_LIST, LIST_STOP = range(LOOK_UP)
 """For each unit: where its table starts, or -1, its first output, its terms, and its leaves' lists."""
@@ -57,25 +53,30 @@ def pattern_at(
     first_splits: Table,
     slots: Table,
     bits: Table,
+    ways: Table,
     unit: int,
     codes: Column,
     patterns: Column,
 ) -> Lanes:
-    """The row's pattern in a unit. Also sets the patterns of the units below it."""
+    """The row's pattern in a unit. Also sets the patterns of the units below it.
+
+    `ways` has each split's bit for going right, and `bits` each unit's player's, if it has units below it.
+    """
     slot = slots[unit]
     pattern = patterns[slot]
-    bit = (pattern & 0) + bits[unit * BITS + WAY_BIT]
-    for at in range(3 * first_splits[unit], 3 * first_splits[unit + 1], 3):
+    split = first_splits[unit]
+    while True:
+        at = 3 * split
         left = goes_left(codes[splits[at]], splits[at + 1], splits[at + 2], bitsets)
-        pattern = pattern | where(left, 0, bit)
-        bit += bit
-    own = bits[unit * BITS + OWN_BIT]
+        pattern = pattern | where(left, 0, ways[split])
+        split += 1
+        if split == first_splits[unit + 1]:
+            break
+    own = bits[unit]
     if own != 0:
         above = patterns[slot]
-        went_left = pattern == above
-        strayed = above | own
-        patterns[(slot | 1) + 1] = where(went_left, above, strayed)
-        patterns[(slot | 1) + 2] = where(went_left, strayed, above)
+        patterns[(slot | 1) + 1] = above | where(left, 0, own)
+        patterns[(slot | 1) + 2] = above | where(left, own, 0)
     return pattern
 
 
@@ -86,6 +87,7 @@ def count_patterns(
     first_splits: Table,
     slots: Table,
     bits: Table,
+    ways: Table,
     places: Table,
     stages: Table,
     stage: int,
@@ -101,7 +103,7 @@ def count_patterns(
     if stage == 0:
         start_patterns(features, given, codes, patterns)
     for unit in range(stages[stage], stages[stage + 1]):
-        pattern = pattern_at(splits, bitsets, first_splits, slots, bits, unit, codes, patterns)
+        pattern = pattern_at(splits, bitsets, first_splits, slots, bits, ways, unit, codes, patterns)
         if places[unit] >= 0:
             add_each(counts, as_int32(pattern) + places[unit], weights[0])
         elif places[unit] < -1:
@@ -154,6 +156,7 @@ def look_up_patterns(
     first_splits: Table,
     slots: Table,
     bits: Table,
+    ways: Table,
     look_ups: Table,
     own_bits: Table,
     tables: Table,
@@ -166,6 +169,7 @@ def look_up_patterns(
     stages: Table,
     stage: int,
     units: int,
+    listing: int,
     width: int,
     outputs: int,
     players: int,
@@ -184,18 +188,22 @@ def look_up_patterns(
         for cell in range(outputs * cells):
             sums[cell] = 0
     for unit in range(stages[stage], stages[stage + 1]):
-        pattern = pattern_at(splits, bitsets, first_splits, slots, bits, unit, codes, patterns)
+        pattern = pattern_at(splits, bitsets, first_splits, slots, bits, ways, unit, codes, patterns)
         at = unit * LOOK_UP
-        first_term = look_ups[at + FIRST_TERM]
         terms = look_ups[at + TERMS]
-        if look_ups[at + TABLE] >= 0:
+        if terms == 0:
+            continue
+        first_term = look_ups[at + FIRST_TERM]
+        if not listing or look_ups[at + TABLE] >= 0:
             for k in range(width):
                 row = (as_int32(pattern) * width + k) * terms + look_ups[at + TABLE]
                 output = (look_ups[at + OUTPUT] + k) * cells
-                for first in range(0, terms, RECORD):
+                first = 0
+                while first < terms:
                     add_records(tables, row + first, term_cells, first_term + first, sums, output)
-        elif terms > 0:
-            way = bits[unit * BITS + WAY_BIT]
+                    first += RECORD
+        else:
+            way = ways[first_splits[unit]]
             went_left = (pattern & way) == 0
             agreed = pattern & ~way
             strayed = agreed | own_bits[unit]

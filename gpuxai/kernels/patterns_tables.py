@@ -8,7 +8,7 @@ import numpy as np
 from gpuxai.kernels import patterns as kernels
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.butterflies import fill_tables
-from gpuxai.kernels.device import Array, Device, Scratch, Stages, Tables, fixed_if
+from gpuxai.kernels.device import Array, Device, Fixed, Scratch, Stages, Tables, fixed_if
 from gpuxai.kernels.lanes import RECORD
 from gpuxai.kernels.paths import Paths, largest_units
 from gpuxai.kernels.pattern_counts import Found
@@ -92,6 +92,7 @@ class PatternTables:
         self._sizes = (
             Stages(len(stages) - 1),
             len(sizes),
+            Fixed(bool(listed_ends.any())),
             fixed_if(1, forest.width),
             forest.outputs,
             tour.player_count,
