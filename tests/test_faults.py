@@ -92,11 +92,13 @@ def test_ctrl_c_ends_the_clusters_work(cluster, tmp_path):
         wait_for(lambda: len(model.callers()) == 2)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
     try:
         with meanwhile(interrupt), pytest.raises(KeyboardInterrupt):
             explainer.partial_dependence(0, custom_values={0: [0, 1]})
         wait_for(lambda: not any(cluster.run(lambda dask_worker: len(dask_worker.active_threads)).values()))
     finally:
+        signal.signal(signal.SIGINT, handler)
         cluster.run(lambda: delattr(sys.modules["gpuxai.kernels.cpu"].CPU, "batch_bytes"))
     assert len(model.calls()) < 500
     assert_close(importances(Noted(), cluster), importances(Noted()), 1e-12)

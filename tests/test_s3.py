@@ -21,7 +21,6 @@ from killing import killer, mend, write
 from gpuxai import Explainer, InputError
 from gpuxai.cli import main
 from gpuxai.outputs import OutputKind, scratch
-from gpuxai.report.pictures import Easel
 
 s3fs = pytest.importorskip("s3fs")
 moto = pytest.importorskip("moto.server")
@@ -115,7 +114,6 @@ def test_only_the_models_columns_are_fetched_and_files_are_listed_together(serve
 
 
 def test_the_command_writes_and_replaces_only_its_own_files(server, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(Easel, "picture", lambda self, plot, description, *size, **layout: description)
     model = fitted("xgboost binary").model
     model.save_model(tmp_path / "model.ubj")
     put_parquet(server, "bucket/rows.parquet", X)

@@ -2,53 +2,30 @@
 
 import numpy as np
 import oracles
+import pandas as pd
 import pytest
-from cases import MODELS, ROWS, fitted, records
+from cases import MODELS, ROWS, fitted
 from oracles import assert_close
-from test_contract import WEIGHTS, without_single_output
-from test_contract_further import GROUPS, MEMBERS
+from test_contract import WEIGHTS
 
 from gpuxai import Explainer
-from gpuxai.kernels import paths, patterns_tables
 from gpuxai.methods.ale import Ale
 from gpuxai.methods.ale_axes import Edges
 from gpuxai.methods.dependence import Dependence
 from gpuxai.methods.grids import Axes
 from gpuxai.methods.monotonicity import Monotone
 from gpuxai.methods.permutation import Permutation
-from gpuxai.models import joining, trees
+from gpuxai.models import joining
 
 
-@pytest.fixture
-def only_tables(monkeypatch):
-    monkeypatch.setattr(patterns_tables, "ROWS_PER_CELL", 0)
-    monkeypatch.setattr(paths, "STAGE_BYTES", 2048)
-    monkeypatch.delattr(trees, "SoftTree")
-
-
-@pytest.mark.parametrize("name", MODELS)
-def test_path_dependent_values_from_tables(name, device, only_tables):
-    case = fitted(name)
-    explainer = case.explainer(device=device.name)
-    result = explainer.shap_values()
-    assert_close(result.values, without_single_output(oracles.shapley(case.worth, 6)), 1e-5)
-    assert_close(result.values.sum(axis=1) + result.base_values, without_single_output(case.raw(case.X)), 1e-5)
-    assert not result.values[:, -1].any() and result.background_rows is None
-    expected = oracles.shapley_interactions(case.worth, 6)
-    assert_close(explainer.shap_interaction_values().values, without_single_output(expected), 1e-5)
-    worth = {
-        known: case.worth[frozenset(case.X.columns.get_indexer([name for at in known for name in MEMBERS[at]]))]
-        for known in oracles.coalitions(4)
-    }
-    assert_close(explainer.shap_values(groups=GROUPS).values, without_single_output(oracles.shapley(worth, 4)), 1e-5)
-
-
-def test_many_rows_take_the_tables_and_get_the_same_values(monkeypatch):
-    model, (X, _) = fitted("xgboost multiclass").model, records(70_001, 1)
-    few = Explainer(model, X[-ROWS:]).shap_values().values
-    monkeypatch.delattr(trees, "SoftTree")
-    monkeypatch.setattr(paths, "STAGE_BYTES", 2048)
-    assert_close(Explainer(model, X).shap_values().values[-ROWS:], few, 1e-6)
+def test_stages_change_no_value(device, monkeypatch):
+    """With more rows than the CPU takes through a stage together."""
+    case = fitted("xgboost multiclass")
+    expected = oracles.shapley(oracles.interventional_worth(case.raw, case.X, case.X), 6)
+    monkeypatch.setattr("gpuxai.kernels.device.STAGE_BYTES", 512)
+    monkeypatch.setattr("gpuxai.kernels.cpu.STAGED_BYTES", 0)
+    explainer = Explainer(case.model, pd.concat([case.X] * 5), device=device.name)
+    assert_close(explainer.shap_values(pd.concat([case.X] * 20)).values, np.tile(expected, (5, 1, 1)), 1e-5)
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name.startswith("xgboost")])

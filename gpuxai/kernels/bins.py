@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuxai.kernels.device import Array, Device, Tables
+from gpuxai.kernels.device import Array, Device, Stages, Tables
 from gpuxai.kernels.lanes import Column, Lanes, Table, add_each, as_int32, vectorized, where
 
 MISSING = 0
@@ -30,31 +30,29 @@ def last_reached(cuts: Table, before: Lanes, candidates: int, value: Lanes) -> L
 
 @vectorized
 def rank_values(
-    cuts: Table, buckets: Table, guides: Table, scales: Table, columns: int, values: Column, codes: Column
+    cuts: Table, buckets: Table, guides: Table, scales: Table, column: int, values: Column, codes: Column
 ) -> None:
     """Evenly spaced buckets narrow each search to a few cuts."""
-    for column in range(columns):
-        value = values[column]
-        at = column * GUIDE
-        place = (value - scales[2 * column]) * scales[2 * column + 1]
-        last = guides[at + LAST_BUCKET] - guides[at + FIRST_BUCKET]
-        bucket = as_int32(where(place > 0, where(place < last, place, last), 0))
-        reached = last_reached(cuts, buckets[bucket + guides[at + FIRST_BUCKET]], guides[at + CANDIDATES], value)
-        codes[column] = where(value == value, reached + (1 - guides[at + BEFORE]), MISSING)
+    value = values[column]
+    at = column * GUIDE
+    place = (value - scales[2 * column]) * scales[2 * column + 1]
+    last = guides[at + LAST_BUCKET] - guides[at + FIRST_BUCKET]
+    bucket = as_int32(where(place > 0, where(place < last, place, last), 0))
+    reached = last_reached(cuts, buckets[bucket + guides[at + FIRST_BUCKET]], guides[at + CANDIDATES], value)
+    codes[column] = where(value == value, reached + (1 - guides[at + BEFORE]), MISSING)
 
 
 @vectorized
 def total_by_code(
-    starts: Table, columns: int, codes: Column, amounts: Column, weights: Column, width: int, totals: Table
+    starts: Table, column: int, columns: int, codes: Column, amounts: Column, weights: Column, width: int, totals: Table
 ) -> None:
     """Each column has `width` amounts a row. With none, the weights themselves are totalled."""
     weight = weights[0]
-    for column in range(columns):
-        at = codes[column] + starts[column]
-        if width == 0:
-            add_each(totals, at, weight)
-        for k in range(width):
-            add_each(totals, at * width + k, weight * amounts[k * columns + column])
+    at = codes[column] + starts[column]
+    if width == 0:
+        add_each(totals, at, weight)
+    for k in range(width):
+        add_each(totals, at * width + k, weight * amounts[k * columns + column])
 
 
 def starts_of(sizes: Sequence[int] | np.ndarray) -> np.ndarray:
@@ -107,7 +105,7 @@ class Bins:
 
     def encode(self, device: Device, values: Array) -> Array:
         codes = device.empty(values.shape, np.int32)
-        device.launch(rank_values, *self._tables.on(device), len(self.cuts), values, codes)
+        device.launch(rank_values, *self._tables.on(device), Stages(len(self.cuts)), values, codes)
         return codes
 
     def encode_column(self, column: int, values: np.ndarray) -> np.ndarray:
@@ -125,7 +123,17 @@ def tally(device: Device, sizes: np.ndarray, codes: Array, weights: Array, amoun
     width = 0 if amounts is None else len(amounts) // len(sizes)
     totals = device.xp.zeros(int(starts[-1]) * max(width, 1))
     table = device.table(starts.astype(np.int32))
-    device.launch(total_by_code, table, len(sizes), codes, amounts if width else weights, weights, width, totals)
+    device.launch(
+        total_by_code,
+        table,
+        Stages(len(sizes)),
+        len(sizes),
+        codes,
+        amounts if width else weights,
+        weights,
+        width,
+        totals,
+    )
     return device.to_host(totals).reshape((-1, width) if width else -1)
 
 

@@ -22,7 +22,8 @@ from gpuxai.kernels.device import Array, Device, Fixed, Scratch, Stages, rows_of
 from gpuxai.kernels.lanes import WIDTH, ColumnType
 
 CACHE_LINE = 64
-STAGED_VECTORS = 16
+STAGED_BYTES, LEAST_STAGED = 384 << 10, 8
+"""The vectors that go through a stage together have this much scratch, but are at least this many."""
 STAGE = 0.5
 """Among a shell's constants, which are ints, it marks the argument that is the stage."""
 
@@ -35,10 +36,11 @@ class Cpu(Device):
     threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
     def launch(self, kernel: Callable[..., None], *arguments: Array | Scratch | int) -> None:
-        stages = max([1, *(own for own in arguments if isinstance(own, Stages))])
-        vectors = STAGED_VECTORS if stages > 1 else 1
+        stages = next((own for own in arguments if isinstance(own, Stages)), 1)
+        cells = sum(own.cells for own in arguments if isinstance(own, Scratch))
+        vectors = max(STAGED_BYTES // (4 * WIDTH * (cells or 1)), LEAST_STAGED) if stages > 1 else 1
         values = tuple(self._value(argument, vectors) for argument in arguments)
-        layout = tuple((value.dtype.name, value.ndim) for value in values)
+        layout = tuple((value.dtype, value.ndim) for value in values)
         fixed = tuple(
             int(own) if isinstance(own, Fixed) else STAGE if isinstance(own, Stages) else None for own in arguments
         )
@@ -69,7 +71,7 @@ _compiling = threading.Lock()
 
 
 @cache
-def _shell(kernel: Callable[..., None], layout: tuple[tuple[str, int], ...], fixed: tuple[float | None, ...]) -> Any:
+def _shell(kernel: Callable[..., None], layout: tuple[tuple[Any, int], ...], fixed: tuple[float | None, ...]) -> Any:
     def shell(rows: int, stages: int, vectors: int, arguments: Any) -> None:
         for first in range(0, rows, vectors * WIDTH):
             for stage in range(stages):
@@ -77,7 +79,7 @@ def _shell(kernel: Callable[..., None], layout: tuple[tuple[str, int], ...], fix
                     kernel(*_views(arguments, fixed, first + vector * WIDTH, vector, stage))
 
     kinds = [
-        types.Array(getattr(types, dtype), ndim, "C", readonly=True) if ndim else getattr(types, dtype)
+        types.Array(numba.from_dtype(dtype), ndim, "C", readonly=True) if ndim else numba.from_dtype(dtype)
         for dtype, ndim in layout
     ]
     signature = types.void(types.intp, types.intp, types.intp, types.Tuple(kinds))

@@ -11,6 +11,8 @@ from numpy.typing import DTypeLike
 from gpuxai.errors import InputError
 from gpuxai.kernels.lanes import WIDTH
 
+STAGE_BYTES = 32 << 10
+
 Array: TypeAlias = Any
 """A NumPy array on the CPU, a CuPy array on a GPU."""
 
@@ -32,6 +34,12 @@ class Stages(int):
 
     The CPU takes many rows through one stage before the next, so a stage's tables are fetched once for them all.
     """
+
+
+def stage_starts(sizes: np.ndarray) -> np.ndarray:
+    """For things with tables of these bytes: the first of each stage, and last their count."""
+    firsts = np.unique((np.cumsum(sizes) - sizes) // STAGE_BYTES, return_index=True)[1]
+    return np.concatenate([[0], firsts[1:], [len(sizes)]]).astype(np.int32)
 
 
 def fixed_if(usual: int, value: int) -> int:

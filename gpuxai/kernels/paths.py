@@ -9,7 +9,6 @@ from gpuxai.kernels.device import Tables
 from gpuxai.kernels.tour import AFTER, DOWN, FEATURE, HERE, LEFT, OP, OPERAND, PLAYER, RIGHT, RULE, UP, Tour
 
 MOST_PATH_PLAYERS = 61
-STAGE_BYTES = 64 << 10
 
 
 class Paths:
@@ -26,13 +25,10 @@ class Paths:
         self.place, self.above = tour.places[self.steps].T.astype(np.int64)
         self.lengths = np.maximum(self.above, self.place + 1)
         self.players = np.zeros((len(self.steps), max(longest, 1)), np.int32)
-        self.agreeing = np.ones(self.players.shape)
-        """For each of those players, the share of the cover that agrees with the path above the end."""
         own, at = np.arange(len(self.steps)), self.steps
         while len(own):
             self.players[own, tour.places[at, 0]] = steps[at, PLAYER]
-            own, (at, side) = own[tour.parent[at] >= 0], np.divmod(tour.parent[at][tour.parent[at] >= 0], 2)
-            self.agreeing[own, tour.places[at, 0]] *= tour.shares[at, side]
+            own, at = own[tour.parent[at] >= 0], tour.parent[at][tour.parent[at] >= 0] >> 1
 
     def at_leaf(self, ends: np.ndarray, patterns: np.ndarray, side: int) -> np.ndarray:
         """An end's patterns as those of one of its children."""
@@ -74,11 +70,6 @@ class Units:
         fits = np.empty(len(order), bool)
         fits[order] = np.cumsum((cells * wanted)[order]) <= budget
         return (wanted & fits & (cells > 0)) | self.merged
-
-    def stages(self, sizes: np.ndarray) -> np.ndarray:
-        """The first unit of each stage, and last their count. A stage's tables, of these bytes, stay in cache."""
-        firsts = np.unique(starts_of(sizes)[:-1] // STAGE_BYTES, return_index=True)[1]
-        return np.concatenate([[0], firsts[1:], [len(sizes)]]).astype(np.int32)
 
     @property
     def ancestry(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

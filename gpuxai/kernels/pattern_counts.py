@@ -1,4 +1,4 @@
-"""The patterns that rows are compared with: counted in a background, or those that the trees' covers imply."""
+"""Counts the patterns of a background."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuxai.errors import InputError
 from gpuxai.kernels.bins import starts_of
-from gpuxai.kernels.device import Array, Device, Scratch, Stages, Tables
+from gpuxai.kernels.device import Array, Device, Scratch, Stages, Tables, stage_starts
 from gpuxai.kernels.paths import Paths, largest_units
 from gpuxai.kernels.patterns import count_patterns
 
@@ -35,21 +35,6 @@ class Found(NamedTuple):
         return Found(ends[first], patterns[first], np.add.reduceat(weights[order], first))
 
 
-def patterns_of_covers(paths: Paths) -> Found:
-    """Path-dependent SHAP is SHAP against a background that takes each side of a split with its share of the cover."""
-    starts = starts_of(2 << paths.above)
-    ends = np.repeat(np.arange(len(paths.steps)), np.diff(starts))
-    shares = np.empty(len(ends))
-    for above in np.unique(paths.above):
-        own = np.flatnonzero(paths.above == above)
-        product = np.ones((len(own), 1))
-        for agreeing in paths.agreeing[own, :above].T:
-            product = np.hstack([product * agreeing[:, None], product * (1 - agreeing[:, None])])
-        sides = paths.tour.shares[paths.steps[own], :, None] * product[:, None]
-        shares[starts[own, None] + np.arange(2 << above)] = sides.reshape(len(own), -1)
-    return Found(ends, np.arange(len(ends)) - starts[ends], shares)
-
-
 class PatternCounter:
     """Counts are kept for every pattern of the short paths, and for the patterns that occur on the others."""
 
@@ -60,7 +45,7 @@ class PatternCounter:
         self._counted, self._kept = np.flatnonzero(counted[units.of_end]), np.flatnonzero(~counted[units.of_end])
         places = np.where(counted, self._starts[:-1], -1).astype(np.int32)
         places[units.of_end[self._kept]] = -2 - np.arange(len(self._kept))
-        self._stages = units.stages(units.patterns * counted * 8)
+        self._stages = stage_starts(units.patterns * counted * 8)
         self._tables = Tables(places=places, stages=self._stages)
         self.row_bytes = 16 * len(self._kept)
 

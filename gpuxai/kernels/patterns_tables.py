@@ -8,18 +8,14 @@ import numpy as np
 from gpuxai.kernels import patterns as kernels
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.butterflies import fill_tables
-from gpuxai.kernels.device import Array, Device, Fixed, Scratch, Stages, Tables, fixed_if
+from gpuxai.kernels.device import Array, Device, Fixed, Scratch, Stages, Tables, fixed_if, stage_starts
 from gpuxai.kernels.lanes import RECORD
 from gpuxai.kernels.paths import Paths, largest_units
 from gpuxai.kernels.pattern_counts import Found
 from gpuxai.kernels.softtree_tables import quadrature
-from gpuxai.kernels.tour import LEFT, OP, RIGHT, UP, Tour
 
 TABLE_CELLS, MERGED_CELLS = 1 << 27, 1 << 25
 """Of all tables, and of those of merged units."""
-MOST_TABLED_PLAYERS = 12
-ROWS_PER_CELL = 200
-"""Filling a cell costs what tables save on about this many rows at one split."""
 
 
 class PatternTables:
@@ -71,7 +67,7 @@ class PatternTables:
         look_ups[units.of_end[listed_ends], kernels.FIRST_TERM :] = lists[listed_ends]
         term_bits = 1 << term_places
         term_bits[term_places[:, 0] == term_places[:, 1], 1] = 0
-        stages = units.stages(4 * sizes * tabled)
+        stages = stage_starts(4 * sizes * tabled)
         self._tables = (
             units.tables,
             Tables(
@@ -134,17 +130,6 @@ class PatternTables:
         amounts = shares[:, None] * self._leaves.reshape(-1, self._leaves.shape[2])[leaves]
         starts = np.searchsorted(leaves, np.arange(2 * len(chosen) + 1))
         return starts, np.column_stack([patterns, np.bitwise_count(patterns)]), amounts
-
-
-def tables_pay(tour: Tour, wanted: np.ndarray | None, rows: int) -> bool:
-    """Whether tables give path-dependent values sooner than the soft tree: with shallow trees and many rows."""
-    if not len(tour.steps) or tour.path_players.max() > MOST_TABLED_PLAYERS:
-        return False
-    splits = tour.steps[:, OP] != UP
-    above = tour.places[splits & ((tour.steps[:, LEFT] == 0) | (tour.steps[:, RIGHT] == 0)), 1].astype(np.int64)
-    patterns = (2 << above) @ (above + 1)
-    cells = tour.forest.width * (patterns if wanted is None else (2 << above) @ ((above + 1) * (above + 2) // 2))
-    return bool(2 * cells <= MERGED_CELLS and rows * splits.sum() >= ROWS_PER_CELL * patterns)
 
 
 def _terms(paths: Paths, wanted: np.ndarray | None) -> tuple[np.ndarray, ...]:

@@ -17,13 +17,15 @@ Differentiating that by an ancestor's feature multiplies it by the derivative of
 (1 − z) / (z + t(1 − z)) if the row agrees with the path on that feature, and −1 / (1 − t) if not.
 
 For group SHAP, a group of features is one player, and "the same feature" reads "the same group".
-Means are kept less the subtree's rightmost leaf, so a leaf's is the zero in slot 0.
+Means are kept less the subtree's *anchor*: a leaf's value, a twig's mean over its cover, or else the right child's
+anchor. So a leaf's is the zero in slot 0. A *fork*, a split with its two twigs, is done at once, without the stacks.
 `softtree_tables.py` lays out what the steps read.
 """
 
-from gpuxai.kernels.lanes import Column, Mask, Table, as_float32, vectorized, where
+from gpuxai.kernels.lanes import Column, Lanes, Mask, Table, as_float32, vectorized, where
 from gpuxai.kernels.splits import goes_left
 from gpuxai.kernels.tour import (
+    AFTER,
     DOWN,
     ECHO,
     ECHO_SLOT,
@@ -40,12 +42,12 @@ from gpuxai.kernels.tour import (
     UP,
 )
 
-TREE = 7
-FIRST_STEP, LAST_STEP, OUTPUT, POINTS, FACTORS, DISAGREEING, STRIDE = range(TREE)
-"""A tree's ints. Its steps' factors lie STRIDE apart from FACTORS on, and −1 / (1 − t) at DISAGREEING."""
+TREE = 6
+FIRST_STEP, LAST_STEP, OUTPUT, POINTS, FACTORS, DISAGREEING = range(TREE)
+"""A tree's ints. Its steps' factors lie from FACTORS on, and −1 / (1 − t) at DISAGREEING."""
 
-LEFT_SHARE, RIGHT_SHARE, GAPS = range(3)
-"""A step's factors. After the `width` gaps between its children's rightmost leaves come s and w·s′ at
+LEFT_SHARE, PULL_LEFT, PULL_RIGHT, GAPS = range(4)
+"""A step's factors. After the `width` gaps between its children's anchors come s and w·s′ at
 each point, and for interactions the derivative of log C for a row that agrees, on the left and on the right.
 """
 
@@ -54,6 +56,15 @@ each point, and for interactions the derivative of log C for a row that agrees, 
 def followed(pulls: Column, slot: int, side: int) -> Mask:
     """Whether a row agrees with the path, on an ancestor's feature, as far as that side of the ancestor."""
     return pulls[slot] * (1 - 2 * side) > 0
+
+
+@vectorized
+def pull_at(steps: Table, at: int, bitsets: Table, factors: Table, own: int, codes: Column, pulls: Column) -> Lanes:
+    goes = goes_left(codes[steps[at + FEATURE]], steps[at + RULE], steps[at + OPERAND], bitsets)
+    pull = where(goes, factors[own + PULL_LEFT], factors[own + PULL_RIGHT])
+    if steps[at + ECHO] >= 0:
+        pull = where(followed(pulls, steps[at + ECHO_SLOT], steps[at + ECHO] & 1), pull, 0)
+    return pull
 
 
 @vectorized
@@ -91,6 +102,7 @@ def soft_tree(
     means: Column,
     pulls: Column,
     terms: Column,
+    slopes: Column,
     sums: Column,
 ) -> None:
     """Each output gets `cells` of the result: the features' SHAP values or, with pairs, their main effects
@@ -98,72 +110,100 @@ def soft_tree(
     """
     for cell in range(outputs * cells):
         sums[cell] = 0
-    pulls[0] = -1  # without an ancestor on its feature, every row agrees
     for tree in range(0, tree_count * TREE, TREE):
         points = common_points if common_points else trees[tree + POINTS]
-        stride = trees[tree + STRIDE]
-        root = trees[tree + FIRST_STEP]
+        stride = GAPS + width + points * (4 if interacting else 2)
+        first_cell = trees[tree + OUTPUT] * cells
         for q in range(points):
             reach[points + q] = 1
         for q in range(points * width):
             means[q] = 0
-        for step in range(root, trees[tree + LAST_STEP]):
+        step = trees[tree + FIRST_STEP] - 1
+        own = trees[tree + FACTORS] - stride
+        while step + 1 < trees[tree + LAST_STEP]:
+            step += 1
+            own += stride
             at = step * STEP
             op = steps[at + OP]
-            own = trees[tree + FACTORS] + (step - root) * stride
             s = own + GAPS + width
             share = factors[own + LEFT_SHARE]
             slot = steps[at + HERE]
             here = slot * points
-            if op == UP:
-                pull = pulls[slot]
-            else:
-                code = codes[steps[at + FEATURE]]
-                goes = goes_left(code, steps[at + RULE], steps[at + OPERAND], bitsets)
-                pull = where(goes, factors[own + RIGHT_SHARE], -share)
-                pull = where(followed(pulls, steps[at + ECHO_SLOT], steps[at + ECHO] & 1), pull, 0)
+            pull = pulls[slot] if op == UP else pull_at(steps, at, bitsets, factors, own, codes, pulls)
             if op == DOWN:
                 pulls[slot] = pull
-                below = ((slot | 1) + 1) * points
+                if interacting or steps[at + AFTER] != step + 4 or steps[at + STEP + OP] != TWIG:
+                    below = ((slot | 1) + 1) * points
+                    for q in range(points):
+                        whole = reach[here + q]
+                        part = whole * (share + factors[s + q] * pull)
+                        reach[below + q] = part
+                        reach[below + points + q] = whole - part
+                    for side in range(2 if interacting else 0):
+                        agrees = followed(pulls, slot, side)
+                        for q in range(points):
+                            agreeing = factors[s + (2 + side) * points + q]
+                            slopes[below + side * points + q] = where(
+                                agrees, agreeing, factors[trees[tree + DISAGREEING] + q]
+                            )
+                    continue
+                to_left = as_float32(0)
+                to_right = as_float32(0)
                 for q in range(points):
                     whole = reach[here + q]
                     part = whole * (share + factors[s + q] * pull)
-                    reach[below + q] = part
-                    reach[below + points + q] = whole - part
+                    to_left += part * factors[s + stride + points + q]
+                    to_right += (whole - part) * factors[s + 2 * stride + points + q]
+                left_pull = pull_at(steps, at + STEP, bitsets, factors, own + stride, codes, pulls)
+                for k in range(width):
+                    amount = left_pull * factors[own + stride + GAPS + k]
+                    sums[first_cell + k * cells + steps[at + STEP + PLAYER]] += to_left * amount
+                    terms[k] = amount
+                right_pull = pull_at(steps, at + 2 * STEP, bitsets, factors, own + 2 * stride, codes, pulls)
+                for k in range(width):
+                    amount = right_pull * factors[own + 2 * stride + GAPS + k]
+                    sums[first_cell + k * cells + steps[at + 2 * STEP + PLAYER]] += to_right * amount
+                    total = as_float32(0)
+                    for q in range(points):
+                        base = amount * factors[s + 2 * stride + q]
+                        gaps = terms[k] * factors[s + stride + q] + factors[own + GAPS + k] - base
+                        means[(slot * width + k) * points + q] = base + (share + factors[s + q] * pulls[slot]) * gaps
+                        total += reach[here + q] * gaps * factors[s + points + q]
+                    sums[first_cell + k * cells + steps[at + PLAYER]] += total * pulls[slot]
+                step += 3
+                own += 3 * stride
                 continue
             for k in range(width):
                 gap = factors[own + GAPS + k]
                 mean = (slot * width + k) * points
-                left = (steps[at + LEFT] * width + k) * points
-                right = (steps[at + RIGHT] * width + k) * points
-                output = (trees[tree + OUTPUT] + k) * cells
+                output = first_cell + k * cells
                 total = as_float32(0)
                 if op == TWIG:
+                    scale = pull * gap
                     for q in range(points):
-                        means[mean + q] = share * gap + (factors[s + q] * gap) * pull
-                        total += reach[here + q] * (factors[s + points + q] * gap)
+                        means[mean + q] = scale * factors[s + q]
+                        term = reach[here + q] * factors[s + points + q]
+                        total += term
+                        if interacting:
+                            terms[q] = term * scale
                 else:
+                    scale = pull
+                    left = (steps[at + LEFT] * width + k) * points
+                    right = (steps[at + RIGHT] * width + k) * points
                     for q in range(points):
                         base = means[right + q]
                         gaps = means[left + q] - base + gap
                         means[mean + q] = base + (share + factors[s + q] * pull) * gaps
-                        total += reach[here + q] * gaps * factors[s + points + q]
-                sums[output + steps[at + PLAYER]] += total * pull
+                        term = reach[here + q] * gaps * factors[s + points + q]
+                        total += term
+                        if interacting:
+                            terms[q] = term * scale
+                sums[output + steps[at + PLAYER]] += total * scale
                 if interacting:
-                    total = as_float32(0)
-                    for q in range(points):
-                        term = reach[here + q] * (means[left + q] - means[right + q] + gap) * pull
-                        term *= factors[s + points + q]
-                        terms[q] = term
-                        total += term * factors[trees[tree + DISAGREEING] + q]
-                    # A link is an ancestor, as 2 × its step + the side taken, and the cell of its pair.
-                    for link in range(link_starts[step], link_starts[step + 1]):
-                        ancestor = links[2 * link] >> 1
-                        side = links[2 * link] & 1
-                        slopes = s + (ancestor - step) * stride + (2 + side) * points
-                        agreeing = terms[0] * factors[slopes]
-                        for q in range(1, points):
-                            agreeing += terms[q] * factors[slopes + q]
-                        agrees = followed(pulls, steps[ancestor * STEP + HERE], side)
-                        sums[output + links[2 * link + 1]] += where(agrees, agreeing, total)
+                    # A link is the slot of an ancestor's child, with its slopes of log C, and the pair's cell.
+                    for link in range(2 * link_starts[step], 2 * link_starts[step + 1], 2):
+                        total = sums[output + links[link + 1]]
+                        for q in range(points):
+                            total += terms[q] * slopes[links[link] * points + q]
+                        sums[output + links[link + 1]] = total
     separate_main_effects(pairs, outputs, players, cells, sums, result)

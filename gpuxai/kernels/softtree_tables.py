@@ -4,10 +4,18 @@ import numpy as np
 
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.compiling import compiled
-from gpuxai.kernels.device import Array, Device, Fixed, Scratch, Tables, check_index_range, fixed_if
+from gpuxai.kernels.device import (
+    Array,
+    Device,
+    Fixed,
+    Scratch,
+    Tables,
+    check_index_range,
+    fixed_if,
+)
 from gpuxai.kernels.forest import LEAF
 from gpuxai.kernels.softtree import GAPS, soft_tree
-from gpuxai.kernels.tour import DOWN, OP, PLAYER, Tour
+from gpuxai.kernels.tour import DOWN, HERE, OP, PLAYER, TWIG, Tour
 
 USUAL_POINTS = 3
 """Exact to depth 6, the boosters' default. The kernel is compiled apart for it."""
@@ -33,8 +41,8 @@ class SoftTree:
         leaf_sums = forest.value[forest.left == LEAF].sum(axis=1)
         self._derived = int(forest.width == forest.outputs > 1 and np.allclose(leaf_sums, 1, rtol=0, atol=1e-12))
         self._width = forest.width - self._derived
-        factors, offsets, strides = _factors(tour, points, self._width, slopes=len(self.pairs) > 0)
-        trees = np.column_stack([tour.starts[:-1], tour.starts[1:], forest.tree_output, points, offsets, strides])
+        factors, offsets = _factors(tour, points, self._width, slopes=len(self.pairs) > 0)
+        trees = np.column_stack([tour.starts[:-1], tour.starts[1:], forest.tree_output, points, offsets])
         self._tables = Tables(
             steps=tour.steps,
             bitsets=tour.bitsets,
@@ -45,7 +53,14 @@ class SoftTree:
             pairs=self.pairs.astype(np.int32),
         )
         stack = tour.slots * int(points.max())
-        sizes = stack, stack * self._width, tour.slots, int(points.max()), forest.outputs * self.cells
+        sizes = (
+            stack,
+            stack * self._width,
+            tour.slots,
+            max(int(points.max()), self._width),
+            stack * (len(self.pairs) > 0),
+            forest.outputs * self.cells,
+        )
         self._scratch = [Scratch(size, np.float32) for size in sizes]
 
     def __call__(self, device: Device, codes: Array) -> Array:
@@ -70,13 +85,18 @@ def quadrature_points(path_features: np.ndarray) -> np.ndarray:
     return np.ceil(np.minimum(path_features / 2, 4 * np.sqrt(path_features))).clip(1).astype(np.int64)
 
 
-def _factors(tour: Tour, points: np.ndarray, width: int, slopes: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The table of factors, with each tree's two offsets and stride. Trees with equal points are laid out together."""
+def _factors(tour: Tour, points: np.ndarray, width: int, slopes: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The table of factors, with each tree's two offsets. Trees with equal points are laid out together."""
     forest = tour.forest
-    rightmost = np.where(forest.left == LEAF, np.arange(len(forest.left)), forest.right)
+    anchors, twigs = forest.value.copy(), tour.steps[:, OP] == TWIG
+    left, right = forest.left[tour.node], forest.right[tour.node]
+    on_right = anchors[right[twigs]]
+    anchors[tour.node[twigs]] = on_right + tour.shares[twigs, :1] * (anchors[left[twigs]] - on_right)
+    anchored = np.arange(len(anchors))
+    anchored[tour.node[~twigs]] = right[~twigs]
     for _ in range(tour.slots.bit_length()):
-        rightmost = rightmost[rightmost]
-    gaps = forest.value[rightmost[forest.left[tour.node]]] - forest.value[rightmost[tour.node]]
+        anchored = anchored[anchored]
+    gaps = anchors[anchored[left]] - anchors[anchored[right]]
 
     lengths = np.diff(tour.starts)
     strides = GAPS + width + points * (4 if slopes else 2)
@@ -92,7 +112,8 @@ def _factors(tour: Tour, points: np.ndarray, width: int, slopes: bool) -> tuple[
         t, w = quadrature(count)
         own = step_points == count
         z = tour.echo_share[own, None]
-        blocks = [tour.shares[own], gaps[own, :width] * forest.weight, t / (known := z + t * (1 - z)), w * z / known**2]
+        shares = tour.shares[own][:, [0, 1, 0]] * [1, 1, -1]
+        blocks = [shares, gaps[own, :width] * forest.weight, t / (known := z + t * (1 - z)), w * z / known**2]
         for side in range(2 * slopes):
             below = z * tour.shares[own, side, None]
             blocks.append((1 - below) / (below + t * (1 - below)))
@@ -101,7 +122,7 @@ def _factors(tour: Tour, points: np.ndarray, width: int, slopes: bool) -> tuple[
         table[stored : stored + count] = -1 / (1 - t)
         rules[points == count] = stored
         stored += count
-    return table, np.column_stack([offsets, rules]), strides
+    return table, np.column_stack([offsets, rules])
 
 
 def _pair_links(tour: Tour, wanted: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -111,6 +132,7 @@ def _pair_links(tour: Tour, wanted: np.ndarray | None) -> tuple[np.ndarray, np.n
     most = int(np.diff(tour.starts) @ tour.path_players.astype(np.int64))
     check_index_range(2 * most, "pairs")
     starts, links = _last_ancestors(feature, tour.steps[:, OP] != DOWN, tour.parent, wanted, most)
+    links[:, 0] = (tour.steps[links[:, 0] >> 1, HERE] | 1) + 1 + (links[:, 0] & 1)
     occurs = np.zeros(wanted.size, bool)
     occurs[links[:, 1]] = True
     links[:, 1] = (len(wanted) - 1 + np.cumsum(occurs))[links[:, 1]]

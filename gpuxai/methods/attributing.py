@@ -8,7 +8,6 @@ from gpuxai.data.batch import Batch
 from gpuxai.kernels.device import Array
 from gpuxai.kernels.moments import magnitude_moments
 from gpuxai.methods.game import Question
-from gpuxai.methods.points import stack_rows
 from gpuxai.methods.result import drop_single_output
 from gpuxai.methods.study import Method, Study
 
@@ -37,22 +36,25 @@ class Attributing(Method):
         offsets = by_row(batch, self.model.offsets(batch), picked)
         return self.attribution.base_values + (offsets if offsets.shape[1] else np.zeros((len(offsets), 1)))
 
-    def rows(self, batch: Batch, picked: np.ndarray | None = None) -> dict[str, list[np.ndarray]]:
-        """A state with what a result holds for each row, or for those picked."""
-        state = {
-            "values": [by_row(batch, self.values(batch), picked)],
-            "base_values": [self.base_values(batch, picked)],
-            "data": [by_row(batch, self.data(batch), picked)],
+    def rows(self, batch: Batch, picked: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        """What a result holds for each row, or for those picked."""
+        arrays = {
+            "values": by_row(batch, self.values(batch), picked),
+            "base_values": self.base_values(batch, picked),
+            "data": by_row(batch, self.data(batch), picked),
         }
         if self.attribution.estimated:
-            state["standard_errors"] = [by_row(batch, self.attribution.standard_errors(batch), picked)]
-        return state
+            arrays["standard_errors"] = by_row(batch, self.attribution.standard_errors(batch), picked)
+        return arrays
 
-    def row_results(self, state: dict[str, list[np.ndarray]]) -> dict[str, Any]:
-        arrays = {name: drop_single_output(stack_rows(pieces)) for name, pieces in state.items() if name != "data"}
-        facts: dict[str, Any] = {"standard_errors": None, "background_rows": self.attribution.background_rows}
-        facts["groups"] = dict(self.players.groups)
-        return {**facts, **arrays, "data": stack_rows(state["data"])}
+    def sampled(self, batch: Batch, positions: np.ndarray) -> dict[str, list[np.ndarray]]:
+        """A state with the rows at these positions."""
+        return {name: [array] for name, array in self.rows(batch, batch.among(positions)).items()}
+
+    def row_results(self, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+        facts = {"standard_errors": None, "background_rows": self.attribution.background_rows}
+        shaped = {name: array if name == "data" else drop_single_output(array) for name, array in arrays.items()}
+        return {**facts, "groups": dict(self.players.groups), **shaped}
 
     def cell_names(self) -> list[str]:
         return [str(name) for name in self.players.names]

@@ -31,7 +31,6 @@ class Question:
         conditional: bool = False,
         engine: str = "auto",
         wanted_pairs: np.ndarray | None = None,
-        rows: int | None = None,
     ) -> "Question":
         players = players or players_alone(study)
         backgrounds = [background] if background else []
@@ -45,7 +44,6 @@ class Question:
             players=players.of_feature,
             sample=sample,
             seed=study.seed,
-            rows=rows or study.table.rows,
             background=Rows(background) if background else None,
             wanted_pairs=wanted_pairs,
         )

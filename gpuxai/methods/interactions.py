@@ -18,7 +18,7 @@ from gpuxai.execution.threads import Threads
 from gpuxai.kernels.cpu import CPU
 from gpuxai.methods.attributing import Attributing, magnitudes
 from gpuxai.methods.game import Question
-from gpuxai.methods.points import WithRows, plotted_count, row_fields, stack_rows
+from gpuxai.methods.points import RowStore, Waiting, WithRows, plotted_count, row_fields
 from gpuxai.methods.result import About, drop_single_output, tidy
 from gpuxai.methods.shap import explanation
 from gpuxai.methods.study import Study
@@ -206,18 +206,21 @@ class Values(Interacting):
         size = study.table.rows * (4 * self.outputs * len(self.asked) + 8 * (self.features + self.outputs + 1))
         way_out = "Stream them to Parquet with out=, name fewer with pairs=, or use shap_interaction_summary."
         check_fits(size, f"The interaction values of {study.table.rows:,} rows", way_out)
+        self._store = RowStore(study.table.rows)
 
-    def step(self, batch: Batch) -> dict[str, list[np.ndarray]]:
-        state = self.rows(batch)
-        return state | {"values": [_with_zeros(state["values"][0].T).take(self.places[*self.asked.T], axis=1).T]}
+    def step(self, batch: Batch) -> Waiting:
+        arrays = self.rows(batch)
+        arrays["values"] = _with_zeros(arrays["values"].T).take(self.places[*self.asked.T], axis=1).T
+        return self._store.put(batch.start, arrays)
 
-    def finish(self, state: dict[str, list[np.ndarray]], about: About, study: Study) -> InteractionValues:
-        values, data = stack_rows(state["values"]), stack_rows(state["data"])
+    def finish(self, state: Waiting, about: About, study: Study) -> InteractionValues:
+        arrays = self._store.finish(state)
+        values, data = arrays["values"], arrays["data"]
         if self.pairs is None:
             values = values.reshape(len(data), self.features, self.features, self.outputs)
         fields = {
             "pairs": self.pairs,
-            "base_values": drop_single_output(stack_rows(state["base_values"])),
+            "base_values": drop_single_output(arrays["base_values"]),
             **row_fields(study, self.players),
         }
         return InteractionValues(values=drop_single_output(values), data=data, **fields, **about)
@@ -230,16 +233,16 @@ class Summary(Interacting):
 
     def step(self, batch: Batch) -> dict[str, Any]:
         totals = {"sums": magnitudes(batch, self.values(batch))[0], "weight": float(batch.weights.sum())}
-        return totals | self.rows(batch, batch.among(self._picked))
+        return totals | self.sampled(batch, self._picked)
 
     def finish(self, state: dict[str, Any], about: About, study: Study) -> InteractionSummary:
         means = _with_zeros(state["sums"] / total_weight(state["weight"]))[self.places[*self.asked.T]]
         return InteractionSummary(
             mean_abs=drop_single_output(_matrix(means, self.asked, self.features)),
             pairs=self.pairs,
-            _sample=_with_zeros(stack_rows(state["values"])),
+            _sample=_with_zeros(np.concatenate(state["values"])),
             _places=self.places,
-            data=stack_rows(state["data"]),
+            data=np.concatenate(state["data"]),
             **row_fields(study, self.players, self._picked),
             **about,
         )

@@ -14,7 +14,7 @@ from gpuxai.kernels.moments import interval, squared_deviations
 from gpuxai.methods.attributing import Attributing, magnitudes
 from gpuxai.methods.game import Question
 from gpuxai.methods.groups import Players
-from gpuxai.methods.points import WithRows, plotted_count, row_fields
+from gpuxai.methods.points import RowStore, Waiting, WithRows, plotted_count, row_fields
 from gpuxai.methods.result import About, drop_single_output, renamed, tidy
 from gpuxai.methods.study import Study
 from gpuxai.methods.tails import Tails, merge_tails, tails_of
@@ -129,13 +129,14 @@ class Values(Attributing):
         )
         way_out = "Stream them to a Parquet folder with out=, or use shap_summary."
         check_fits(size, f"The SHAP values of {study.table.rows:,} rows", way_out)
+        self._store = RowStore(study.table.rows)
 
-    def step(self, batch: Batch) -> dict[str, list[np.ndarray]]:
-        return self.rows(batch)
+    def step(self, batch: Batch) -> Waiting:
+        return self._store.put(batch.start, self.rows(batch))
 
-    def finish(self, state: dict[str, list[np.ndarray]], about: About, study: Study) -> ShapValues:
+    def finish(self, state: Waiting, about: About, study: Study) -> ShapValues:
         return ShapValues(
-            **self.row_results(state),
+            **self.row_results(self._store.finish(state)),
             **row_fields(study, self.players),
             **renamed(about, feature_names=list(self.players.names)),
         )
@@ -152,7 +153,7 @@ class Summary(Attributing):
             "moments": magnitudes(batch, self.values(batch)),
             "weights": batch.weight_sums(),
             "strengths": self._partners.step(batch) if self._partners else 0.0,
-            "rows": self.rows(batch, batch.among(self._picked)),
+            "rows": self.sampled(batch, self._picked),
             "tails": [tails_of(batch, self.values(batch), self.data(batch))],
         }
 
@@ -169,7 +170,7 @@ class Summary(Attributing):
             interval=interval(drop_single_output(means), drop_single_output(variances)),
             partners=self._partners.finish(state["strengths"], about, study) if self._partners else none,
             tails=state["tails"][0],
-            **self.row_results(state["rows"]),
+            **self.row_results({name: np.concatenate(pieces) for name, pieces in state["rows"].items()}),
             **row_fields(study, self.players, self._picked),
             **renamed(about, feature_names=list(self.players.names)),
         )
@@ -182,7 +183,7 @@ class Partners(Attributing):
         count, gains = len(players.names), np.bincount(players.of_feature, study.model.impurity())
         leading = np.argsort(-gains, kind="stable")[: max(PARTNER_CELLS // (count * study.model.outputs), 4)]
         wanted = np.isin(np.arange(count), leading)
-        super().__init__(study, Question.of(study, players, wanted_pairs=wanted | wanted[:, None], rows=PARTNER_ROWS))
+        super().__init__(study, Question.of(study, players, wanted_pairs=wanted | wanted[:, None]))
         self._picked = study.sample(plotted_count(PARTNER_ROWS, self.cells))
 
     def step(self, batch: Batch) -> Any:

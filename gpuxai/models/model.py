@@ -70,8 +70,6 @@ class Game:
     sample: Callable[[int], Background]
     """Some rows of X, for a model that needs a background and is given none."""
     seed: int
-    rows: int
-    """About how many will be explained."""
     background: Background | None = None
     wanted_pairs: np.ndarray | None = None
     """A mask, players by players, of the interactions to find."""

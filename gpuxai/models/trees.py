@@ -18,8 +18,8 @@ from gpuxai.kernels.events import Grid
 from gpuxai.kernels.forest import Forest
 from gpuxai.kernels.links import IDENTITY, Link
 from gpuxai.kernels.paths import Paths
-from gpuxai.kernels.pattern_counts import Found, PatternCounter, patterns_of_covers
-from gpuxai.kernels.patterns_tables import PatternTables, tables_pay
+from gpuxai.kernels.pattern_counts import Found, PatternCounter
+from gpuxai.kernels.patterns_tables import PatternTables
 from gpuxai.kernels.softtree_tables import SoftTree
 from gpuxai.kernels.sweep_tables import GridSweep, Rows, Sweep
 from gpuxai.kernels.tour import FEATURE, OP, OPERAND, RULE, Tour
@@ -120,11 +120,9 @@ class TreeModel(Model):
                 raise InputError('engine="xgboost" takes no background and no groups. Use "auto".')
             return self._xgboost_shap(game.wanted_pairs)
         tour = Tour(self._tour.forest, game.players) if game.grouped else self._tour
-        if not game.background and not tables_pay(tour, game.wanted_pairs, game.rows):
+        if not game.background:
             return _TreeValues(self, SoftTree(tour, game.wanted_pairs), None)
         paths = Paths(tour)
-        if not game.background:
-            return _TreeValues(self, PatternTables(paths, patterns_of_covers(paths), game.wanted_pairs), None)
         counter = PatternCounter(paths, game.background.rows)
         counts, found, weight = game.background.reduce(_CountPatterns(self.bins, counter))
         tables = PatternTables(
