@@ -118,7 +118,7 @@ def time_starts():
             ("`gpuxai shap` of 10,000 rows, the first time", explain, 1),
             ("the same with compiled code cached", explain, 3),
         ):
-            environment = os.environ | {"NUMBA_CACHE_DIR": folder}
+            environment = os.environ | {"NUMBA_CACHE_DIR": folder, "PYTHONDONTWRITEBYTECODE": ""}
             options = {"cwd": folder, "env": environment, "check": True, "capture_output": True}
             seconds = timed(partial(subprocess.run, [sys.executable, *command.split()], **options), repeats)[1]
             print_row(name, f"{seconds[repeats // 2]:.2f}")

@@ -46,7 +46,7 @@ class Feature:
 
     def code_of(self, label: Any) -> int | None:
         """Files do not keep a label's type, so 1, 1.0 and " 1" are one label unless the model tells them apart."""
-        return self._codes.get(label, self._codes.get(plain(label)))
+        return self._codes[label] if label in self._codes else self._codes.get(plain(label))
 
     def with_labels(self, known: Sequence[Any], found: Sequence[Any]) -> "Feature":
         """As a category with a model's own labels, in its spelling, and then the others that were found."""

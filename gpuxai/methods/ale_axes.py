@@ -59,19 +59,24 @@ def similarity_order(values: np.ndarray, categorical: list[bool], feature: int, 
     from scipy.spatial.distance import pdist, squareform
 
     seen = np.isin(levels, values[feature])
-    members = values[feature] == levels[seen, None]
-    members = members / members.sum(axis=1, keepdims=True)
-    distances = np.zeros(len(members) * (len(members) - 1) // 2)
+    count, rows = int(seen.sum()), np.isin(values[feature], levels)
+    level = np.searchsorted(levels[seen], values[feature, rows])
+
+    def shares(codes: np.ndarray, size: int) -> np.ndarray:
+        totals = np.bincount(level * size + codes[rows], minlength=count * size).reshape(count, size)
+        return totals / totals.sum(axis=1, keepdims=True)
+
+    distances = np.zeros(count * (count - 1) // 2)
     for at, column in enumerate(np.nan_to_num(values, nan=-np.inf)):
         if at != feature and categorical[at]:
-            distances += pdist(members @ (column[:, None] == np.unique(column)), "cityblock") / 2
+            labels, codes = np.unique(column, return_inverse=True)
+            distances += pdist(shares(codes, len(labels)), "cityblock") / 2
         elif at != feature:
-            distances += pdist(
-                members @ (column[:, None] <= np.quantile(column, QUANTILES, method="lower")), "chebyshev"
-            )
-    if not distances.any():
+            codes = np.searchsorted(np.quantile(column, QUANTILES, method="lower"), column)
+            distances += pdist(shares(codes, len(QUANTILES) + 1).cumsum(axis=1), "chebyshev")
+    if not (distances > 1e-12).any():
         return np.arange(len(levels))
-    centering = np.eye(len(members)) - 1 / len(members)
+    centering = np.eye(count) - 1 / count
     positions = np.linalg.eigh(-centering @ squareform(distances) ** 2 @ centering)[1][:, -1].round(9)
     order = np.argsort(positions * (1 if positions[0] <= positions[-1] else -1), kind="stable")
     return np.concatenate([np.flatnonzero(seen)[order], np.flatnonzero(~seen)])

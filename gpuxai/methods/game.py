@@ -9,7 +9,6 @@ from gpuxai.methods.arguments import feature_pairs, one_of
 from gpuxai.methods.groups import Players, players_alone
 from gpuxai.methods.rows import Rows
 from gpuxai.methods.study import Study
-from gpuxai.models.conditional import Conditional
 from gpuxai.models.model import Attribution, Game
 
 
@@ -47,8 +46,11 @@ class Question:
             background=Rows(background) if background else None,
             wanted_pairs=wanted_pairs,
         )
-        attribution = Conditional(study.model, game) if conditional else study.model.attribution(game)
-        return cls(players, attribution, backgrounds)
+        if not conditional:
+            return cls(players, study.model.attribution(game), backgrounds)
+        from gpuxai.models.conditional import Conditional
+
+        return cls(players, Conditional(study.model, game), backgrounds)
 
     @classmethod
     def of_pairs(cls, study: Study, pairs: Any, background: Study | None = None, engine: str = "auto") -> "Question":

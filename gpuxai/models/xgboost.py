@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import xgboost
-from scipy.special import softmax
 
 from gpuxai.data.features import FLOAT32_MAX, Feature
 from gpuxai.data.inputs import Inputs, Signature
@@ -128,6 +127,8 @@ def _predict(
     predicted = booster.predict(matrix, output_margin=response == "raw" or voting, validate_features=False)
     predicted = predicted.reshape(len(values), -1)
     if voting and response == "auto":
+        from scipy.special import softmax
+
         predicted = softmax(predicted, axis=1)
     return np.asarray(predicted)
 
