@@ -23,7 +23,8 @@ class Cuda(Device):
         self.xp = cupy
         gpu = cupy.cuda.Device()
         self._most_blocks = gpu.attributes["MultiProcessorCount"] * BLOCKS_PER_PROCESSOR
-        self.batch_bytes = min(gpu.mem_info[0] // 16, 2 << 30)
+        # A power of two, so that a rerun with a little more or less free memory cuts the same batches, and resumes.
+        self.batch_bytes = min(1 << max(gpu.mem_info[0].bit_length() - 5, 0), 2 << 30)
         self._compiled: dict[str, Any] = {}
 
     def launch(self, kernel: Callable[..., None], *arguments: Array | Scratch | int) -> None:

@@ -68,6 +68,55 @@ def pull_at(steps: Table, at: int, bitsets: Table, factors: Table, own: int, cod
 
 
 @vectorized
+def through_fork(
+    steps: Table,
+    at: int,
+    bitsets: Table,
+    factors: Table,
+    own: int,
+    stride: int,
+    points: int,
+    width: int,
+    first_cell: int,
+    cells: int,
+    pull: Lanes,
+    codes: Column,
+    reach: Column,
+    means: Column,
+    pulls: Column,
+    left_amounts: Column,
+    sums: Column,
+) -> None:
+    """Down a split, through the two twigs that follow it, and up again."""
+    slot = steps[at + HERE]
+    share = factors[own + LEFT_SHARE]
+    s = own + GAPS + width
+    to_left = as_float32(0)
+    to_right = as_float32(0)
+    for q in range(points):
+        whole = reach[slot * points + q]
+        part = whole * (share + factors[s + q] * pull)
+        to_left += part * factors[s + stride + points + q]
+        to_right += (whole - part) * factors[s + 2 * stride + points + q]
+    left_pull = pull_at(steps, at + STEP, bitsets, factors, own + stride, codes, pulls)
+    for k in range(width):
+        amount = left_pull * factors[own + stride + GAPS + k]
+        sums[first_cell + k * cells + steps[at + STEP + PLAYER]] += to_left * amount
+        left_amounts[k] = amount
+    right_pull = pull_at(steps, at + 2 * STEP, bitsets, factors, own + 2 * stride, codes, pulls)
+    for k in range(width):
+        amount = right_pull * factors[own + 2 * stride + GAPS + k]
+        sums[first_cell + k * cells + steps[at + 2 * STEP + PLAYER]] += to_right * amount
+        total = as_float32(0)
+        for q in range(points):
+            base = amount * factors[s + 2 * stride + q]
+            gaps = left_amounts[k] * factors[s + stride + q] + factors[own + GAPS + k] - base
+            means[(slot * width + k) * points + q] = base + (share + factors[s + q] * pulls[slot]) * gaps
+            total += reach[slot * points + q] * gaps * factors[s + points + q]
+        sums[first_cell + k * cells + steps[at + PLAYER]] += total * pulls[slot]
+
+
+@vectorized
 def separate_main_effects(pairs: Table, outputs: int, players: int, cells: int, sums: Column, result: Column) -> None:
     """Each pair's effect is halved, and taken out of both its players' SHAP values."""
     for output in range(0, outputs * cells, cells):
@@ -132,46 +181,27 @@ def soft_tree(
             pull = pulls[slot] if op == UP else pull_at(steps, at, bitsets, factors, own, codes, pulls)
             if op == DOWN:
                 pulls[slot] = pull
-                if interacting or steps[at + AFTER] != step + 4 or steps[at + STEP + OP] != TWIG:
-                    below = ((slot | 1) + 1) * points
-                    for q in range(points):
-                        whole = reach[here + q]
-                        part = whole * (share + factors[s + q] * pull)
-                        reach[below + q] = part
-                        reach[below + points + q] = whole - part
-                    for side in range(2 if interacting else 0):
-                        agrees = followed(pulls, slot, side)
-                        for q in range(points):
-                            agreeing = factors[s + (2 + side) * points + q]
-                            slopes[below + side * points + q] = where(
-                                agrees, agreeing, factors[trees[tree + DISAGREEING] + q]
-                            )
+                if not interacting and steps[at + AFTER] == step + 4 and steps[at + STEP + OP] == TWIG:
+                    through_fork(
+                        steps, at, bitsets, factors, own, stride, points, width, first_cell, cells, pull,
+                        codes, reach, means, pulls, terms, sums,
+                    )  # fmt: skip
+                    step += 3
+                    own += 3 * stride
                     continue
-                to_left = as_float32(0)
-                to_right = as_float32(0)
+                below = ((slot | 1) + 1) * points
                 for q in range(points):
                     whole = reach[here + q]
                     part = whole * (share + factors[s + q] * pull)
-                    to_left += part * factors[s + stride + points + q]
-                    to_right += (whole - part) * factors[s + 2 * stride + points + q]
-                left_pull = pull_at(steps, at + STEP, bitsets, factors, own + stride, codes, pulls)
-                for k in range(width):
-                    amount = left_pull * factors[own + stride + GAPS + k]
-                    sums[first_cell + k * cells + steps[at + STEP + PLAYER]] += to_left * amount
-                    terms[k] = amount
-                right_pull = pull_at(steps, at + 2 * STEP, bitsets, factors, own + 2 * stride, codes, pulls)
-                for k in range(width):
-                    amount = right_pull * factors[own + 2 * stride + GAPS + k]
-                    sums[first_cell + k * cells + steps[at + 2 * STEP + PLAYER]] += to_right * amount
-                    total = as_float32(0)
+                    reach[below + q] = part
+                    reach[below + points + q] = whole - part
+                for side in range(2 if interacting else 0):
+                    agrees = followed(pulls, slot, side)
                     for q in range(points):
-                        base = amount * factors[s + 2 * stride + q]
-                        gaps = terms[k] * factors[s + stride + q] + factors[own + GAPS + k] - base
-                        means[(slot * width + k) * points + q] = base + (share + factors[s + q] * pulls[slot]) * gaps
-                        total += reach[here + q] * gaps * factors[s + points + q]
-                    sums[first_cell + k * cells + steps[at + PLAYER]] += total * pulls[slot]
-                step += 3
-                own += 3 * stride
+                        disagreeing = factors[trees[tree + DISAGREEING] + q]
+                        slopes[below + side * points + q] = where(
+                            agrees, factors[s + (2 + side) * points + q], disagreeing
+                        )
                 continue
             for k in range(width):
                 gap = factors[own + GAPS + k]

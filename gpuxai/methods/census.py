@@ -19,8 +19,8 @@ from gpuxai.kernels.bins import Bins, by_column, just_above, tally
 from gpuxai.methods.study import Study
 
 SAMPLE_ROWS = 4096
-MOST_COLLECTED = 1 << 17
-"""Values of one column, in one pass."""
+MOST_COLLECTED, THINNING = 1 << 17, 8
+"""Values of one column, in one pass. Where they are only to be pivots, which take more room, that many times fewer."""
 MOST_DISTINCT = 1 << 16
 
 
@@ -124,7 +124,7 @@ class Census:
                 np.column_stack([just_above(column.pivots[own]), column.pivots[own + 1]]).ravel()
                 for column, own in zip(known, gaps, strict=True)
             ]
-            stride = -(-fullest // MOST_COLLECTED)
+            stride = 1 if fullest <= MOST_COLLECTED else -(-fullest * THINNING // MOST_COLLECTED)
             (collected,), _ = self._study.run(Collect(Bins(windows), stride))
             found = [np.concatenate(column) for column in zip(*collected, strict=True)]
             if stride == 1:
