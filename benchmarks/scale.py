@@ -90,8 +90,8 @@ def report(folder):
 
 def memory(folder):
     for rows in (MILLION, 10 * MILLION):
-        seconds, peak = run_report(folder, csv(folder, rows))
-        print_row(f"`gpuxai report`, one CSV file of {rows:,} rows", f"{seconds:.0f} s, {peak:.2f} GB")
+        _, peak = run_report(folder, csv(folder, rows))
+        print_row(f"`gpuxai report`, one CSV file of {rows:,} rows", f"{peak:.2f} GB")
 
 
 def summary_seconds(folder, rows, client):

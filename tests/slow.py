@@ -26,6 +26,7 @@ class Noted:
     fatal_call: int = 0
     """The first worker to make this many calls is killed."""
     slow_until_callers: int = 0
+    """Until this many workers have called it, each call takes ten seconds."""
 
     def __post_init__(self):
         self.home = os.getpid()
@@ -50,8 +51,10 @@ class Noted:
         if os.getpid() != self.home:
             if self.fatal_call and self.calls().count(os.getpid()) == self.fatal_call:
                 self._die_once()
-            if len(self.callers()) < self.slow_until_callers:
-                time.sleep(2)
+            for _ in range(100):
+                if len(self.callers()) >= self.slow_until_callers:
+                    break
+                time.sleep(0.1)
         return rows[:, 0] * rows[:, 1] + rows[:, 2] ** 2
 
     def _die_once(self):

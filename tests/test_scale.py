@@ -86,7 +86,7 @@ CALLED_METHODS = {
 @pytest.mark.parametrize("rows", [9, 300])
 @pytest.mark.parametrize("method", CALLED_METHODS)
 def test_no_worker_idles_where_rows_are_few(client, tmp_path, rows, method):
-    X, model = np.random.default_rng(0).normal(size=(rows, 3)), Noted(tmp_path, seconds=0.3 if rows == 9 else 0.05)
+    X, model = np.random.default_rng(0).normal(size=(rows, 3)), Noted(tmp_path, seconds=0.05, slow_until_callers=2)
     found = CALLED_METHODS[method](Explainer(model, X, X.sum(axis=1), client=client))
     assert_close(found, CALLED_METHODS[method](Explainer(Noted(), X, X.sum(axis=1))), 1e-12)
     assert model.callers() == set(client.run(os.getpid).values())
@@ -95,7 +95,9 @@ def test_no_worker_idles_where_rows_are_few(client, tmp_path, rows, method):
 def test_each_worker_gets_the_model_once(client, tmp_path):
     X, model = np.random.default_rng(0).normal(size=(9000, 3)), Noted(tmp_path)
     explainer = Explainer(model, X, X.sum(axis=1), client=client)
-    explainer.permutation_importance(), explainer.ale(), explainer.partial_dependence(grid_resolution=3)
+    explainer.permutation_importance()
+    client.amm.run_once()  # as Dask does every few seconds, dropping spare copies
+    explainer.ale(), explainer.partial_dependence(grid_resolution=3)
     assert sorted(model.calls("opened")) == sorted(client.run(os.getpid).values())
 
 

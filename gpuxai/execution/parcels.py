@@ -3,6 +3,8 @@
 import io
 import pickle
 import threading
+import uuid
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +14,8 @@ from gpuxai.errors import InputError
 from gpuxai.execution.releases import check_release, own_release
 
 _opening = threading.RLock()
+_kept: deque[tuple[str, Any]] = deque(maxlen=2)
+"""The shared values that were opened last. Between passes, Dask drops a worker's copy of their parcel."""
 
 
 class Parcel:
@@ -31,15 +35,21 @@ class Parcel:
             raise InputError(f"The model or the scorer cannot be sent to the workers: {error}.") from None
         self.needs_shared = bool(needs - {None})
         self._bytes, self._release = stream.getvalue(), own_release()
+        self._token = uuid.uuid4().hex
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_bytes": self._bytes, "_release": self._release}
+        return {"_bytes": self._bytes, "_release": self._release, "_token": self._token}
 
     def open(self, shared: Any = None) -> Any:
         with _opening:
             if not hasattr(self, "_value"):
                 self._value = self._load(shared)
             return self._value
+
+    def _open_and_keep(self) -> Any:
+        if self._token not in dict(_kept):
+            _kept.append((self._token, self.open()))
+        return dict(_kept)[self._token]
 
     def _load(self, shared: Any) -> Any:
         from distributed import get_worker
@@ -49,7 +59,7 @@ class Parcel:
 
         class Unpickler(pickle.Unpickler):
             def persistent_load(self, place: int) -> Any:
-                return shared.open()[place]
+                return shared._open_and_keep()[place]
 
         try:
             return Unpickler(io.BytesIO(self._bytes)).load()
