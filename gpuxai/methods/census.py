@@ -5,6 +5,7 @@ and another collects the few values in the gaps that matter. A gap that is still
 thinned, and its values become further pivots.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -111,7 +112,7 @@ class Census:
         """Every feature's distribution, known well enough for these needs."""
         if not self._distributions:
             self._count(self._first_pivots())
-        while True:
+        for turn in itertools.count():
             known = self._distributions
             gaps = [np.empty(0, np.int64)] * len(known)
             for feature, ranks, distinct in needs:
@@ -119,18 +120,19 @@ class Census:
                     gaps[feature] = np.union1d(gaps[feature], known[feature].open_gaps(ranks(size), distinct))
             fullest = max(int(column.counts[2 * own + 1].sum()) for column, own in zip(known, gaps, strict=True))
             if not fullest:
-                return known
+                break
             windows = [
                 np.column_stack([just_above(column.pivots[own]), column.pivots[own + 1]]).ravel()
                 for column, own in zip(known, gaps, strict=True)
             ]
             stride = 1 if fullest <= MOST_COLLECTED else -(-fullest * THINNING // MOST_COLLECTED)
-            (collected,), _ = self._study.run(Collect(Bins(windows), stride))
+            (collected,), _ = self._study.run(Collect(Bins(windows), stride, turn))
             found = [np.concatenate(column) for column in zip(*collected, strict=True)]
             if stride == 1:
                 self._distributions = [column.filled(*own) for column, *own in zip(known, gaps, found, strict=True)]
             else:
                 self._count([np.union1d(column.pivots, values) for column, values in zip(known, found, strict=True)])
+        return self._distributions
 
 
 class Gather(Reduction):
@@ -198,6 +200,8 @@ class Collect(Reduction):
 
     windows: Bins
     stride: int
+    turn: int
+    """Each turn takes other rows, since those of the last are known already."""
     light = True
 
     def step(self, batch: Batch) -> list[list[np.ndarray]]:
@@ -206,7 +210,7 @@ class Collect(Reduction):
         inside = (codes > 0) & (codes & 1 == 0)
         if self.stride > 1:
             # A hash, because data with a period could hide from every stride-th row.
-            numbers = np.arange(batch.start, batch.start + batch.rows, dtype=np.uint64)
+            numbers = np.arange(batch.start, batch.start + batch.rows, dtype=np.uint64) + np.uint64(self.turn << 32)
             inside &= device.adopt(
                 (numbers * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) % np.uint64(self.stride) == 0
             )
