@@ -173,6 +173,13 @@ def test_a_shuffled_collection_keeps_one_order(model, frame, client, shuffle, on
             explainer.shap_summary(by=~X["rich"])
 
 
+def test_a_series_from_another_shuffle_is_refused(model, frame):
+    with dask.config.set({"dataframe.shuffle.method": "disk"}):
+        X, y = dask.dataframe.from_pandas(frame, 3), dask.dataframe.from_pandas(frame, 4).shuffle("loans")["y"]
+        with pytest.raises(InputError, match="y comes from a shuffle"):
+            Explainer(model, X, y)
+
+
 @pytest.mark.parametrize("files", [1, 8])
 def test_a_dask_series_counts_by_position_whatever_its_index(model, frame, expected, tmp_path, files):
     indexed = frame.set_axis(np.random.default_rng(0).permutation(ROWS))

@@ -99,7 +99,12 @@ class Collection(Source):
 
 
 def _is_shuffled(graph: Any) -> bool:
-    return any("shuffle" in name or "barrier" in name for name in set(map(key_split, graph)))
+    return any("shuffle" in name or "barrier" in name for name in _task_names(graph))
+
+
+def _task_names(graph: Any) -> set[str]:
+    """A shuffle that takes its rows as they arrive, through disk or between workers, has a "barrier" among them."""
+    return set(map(key_split, graph))
 
 
 def _read_through(file: File) -> None:
@@ -123,7 +128,7 @@ def _by_position(label: str, values: Any, counts: Sequence[int]) -> list[Any]:
     if not is_dask(values):
         return sliced(label, values, counts)
     array = values.to_dask_array(lengths=True) if hasattr(type(values), "divisions") else values
-    if _is_shuffled(array.dask):
+    if array is not values and any("barrier" in name for name in _task_names(array.dask)):
         raise InputError(
             f"{label} comes from a shuffle, such as a merge or a sort, whose rows can come in another order each "
             "time. Make it a column of X, and give its name."

@@ -12,16 +12,16 @@ from gpuxai.execution.reduction import Pass, Progress
 from gpuxai.kernels.choice import choose_device
 from gpuxai.kernels.cpu import CPU
 
-FEW_BATCHES, LEAST_BATCHES, ROWS_PER_BATCH = 4, 32, 512
-"""Heavy work is cut in a batch for that many rows, until there are that many batches."""
+FEW_BATCHES, MANY_BATCHES, ROWS_PER_BATCH = 4, 32, 512
+"""Heavy work gets a batch for every ROWS_PER_BATCH rows, from few to many. The memory budget may ask for more."""
 
 
 class Threads(Executor):
     def run(self, work: Pass, table: Table, done: Done) -> Progress:
         threads = choose_device(work.device).threads
         # The batches do not depend on the threads, and are merged in order, so sums are the same to the last bit.
-        least = LEAST_BATCHES if not all(reduction.light for reduction in work.reductions) else FEW_BATCHES
-        shares = -(-min(max(table.rows // ROWS_PER_BATCH, FEW_BATCHES), least) // len(table.parts))
+        enough = FEW_BATCHES if all(reduction.light for reduction in work.reductions) else MANY_BATCHES
+        shares = -(-min(max(table.rows // ROWS_PER_BATCH, FEW_BATCHES), enough) // len(table.parts))
         chunks = (chunk for part in table.parts for chunk in work.chunks(part, shares))
 
         def counted() -> Iterator[Progress]:
