@@ -12,10 +12,10 @@ from gpuxai.execution.executor import Done, Executor
 from gpuxai.execution.graph import Graph
 from gpuxai.execution.reduction import Pass, Progress
 from gpuxai.kernels.choice import choose_device
+from gpuxai.kernels.lanes import WIDTH
 
 FAN_IN = 8
 PARTS_PER_THREAD = 4
-LEAST_PART_ROWS = 32
 
 Watch = Callable[[Part, int], Any]
 """Hears, after each batch, how many of a part's rows are done. It stops the task by raising."""
@@ -58,9 +58,9 @@ class Counter:
 
 def parts_for(work: Pass, table: Table, threads: int) -> list[Part]:
     """Enough to keep every thread busy to the end, if the work outweighs reading a piece more than once."""
-    if threads == 1 or all(reduction.light for reduction in work.reductions):
+    if threads == 1 or work.light:
         return list(table.parts)
-    most_rows = max(-(-table.rows // (PARTS_PER_THREAD * threads)), LEAST_PART_ROWS)
+    most_rows = max(-(-table.rows // (PARTS_PER_THREAD * threads)), WIDTH)
     return [own for part in table.parts for own in part.split(most_rows)]
 
 

@@ -80,6 +80,10 @@ class Pass:
     device: str
 
     @property
+    def light(self) -> bool:
+        return all(reduction.light for reduction in self.reductions)
+
+    @property
     def calls(self) -> list[Calls]:
         return [calls for reduction in self.reductions for calls in reduction.calls]
 

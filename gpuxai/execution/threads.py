@@ -20,7 +20,7 @@ class Threads(Executor):
     def run(self, work: Pass, table: Table, done: Done) -> Progress:
         threads = choose_device(work.device).threads
         # The batches do not depend on the threads, and are merged in order, so sums are the same to the last bit.
-        enough = FEW_BATCHES if all(reduction.light for reduction in work.reductions) else MANY_BATCHES
+        enough = FEW_BATCHES if work.light else MANY_BATCHES
         shares = -(-min(max(table.rows // ROWS_PER_BATCH, FEW_BATCHES), enough) // len(table.parts))
         chunks = (chunk for part in table.parts for chunk in work.chunks(part, shares))
 
