@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuxai.data.batch import Layout
-from gpuxai.data.features import Feature, find_columns, is_text, plain
+from gpuxai.data.features import Feature, is_text, plain
 from gpuxai.data.inputs import Inputs, Signature
 from gpuxai.data.segmentation import Segmentation
 from gpuxai.data.sources import Source, is_dask, open_source
@@ -36,23 +36,24 @@ class Binding:
     def __init__(self, signature: Signature, X: Any, executor: Executor, **arguments: Any) -> None:
         """The arguments are y, sample_weight, offset and keep."""
         hints = [name for value in arguments.values() for name in _names_in(value)]
-        source = self._source = open_source(X, signature.names or (), hints, executor.map, executor.hold)
+        source = self._source = open_source(X, signature.names or (), hints, executor)
         self._executor = executor
         given = [column for name, value in arguments.items() for column in _columns(name, value, source.names)]
         # A chunk has the features, then the columns given by name, then those given as values.
         self._given = sorted(given, key=lambda column: column.values is not None)
         named = [column.label for column in given if column.values is None]
-        taken = [source.names[at] for at in find_columns(named, source.names, source.title)]
+        taken = source.spelled(named)
         columns = _feature_columns(signature, source, taken)
         apart = [(str(column.label), column.values) for column in given if column.values is not None]
-        table = source.table([*columns, *taken], apart, executor.map)
+        table = source.table([*columns, *taken], apart)
         if not table.rows:
             raise InputError(f"{source.title} has no rows.")
         if table.rows > Shuffles.MOST_ROWS:
             raise InputError(f"{source.title} has {table.rows:,} rows, and the limit is {Shuffles.MOST_ROWS:,}.")
         self.inputs = Inputs(table, [*columns, *taken], _shown(signature, columns), source.bare_array, executor.map)
 
-    def _of(self, argument: str, **options: Any) -> list[tuple[int, Feature]]:
+    def _given_as(self, argument: str, **options: Any) -> list[tuple[int, Feature]]:
+        """An argument's columns, each with its place in a chunk."""
         places = enumerate(self._given, len(self.inputs.names))
         options |= {"takes_missing": False, "largest": 1e150}
         return [(place, Feature(column.label, **options)) for place, column in places if column.argument == argument]
@@ -62,16 +63,13 @@ class Binding:
         column, *others = _columns("by", by, source.names)
         if others:
             raise InputError("by takes one column. To cross several, make a column that joins their labels.")
-        named = column.values is None
-        name = (
-            source.names[find_columns([column.label], source.names, source.title)[0]]
-            if named
-            else self.inputs.columns[0]
-        )
-        table = source.table([name], [] if named else [("by", column.values)], self._executor.map)
-        inputs = Inputs(table, [name], [name], False, self._executor.map)
+        if column.values is None:
+            names, apart = source.spelled([column.label]), []
+        else:  # a piece is read by its columns, so the values need one beside them
+            names, apart = [self.inputs.columns[0]], [("by", column.values)]
+        inputs = Inputs(source.table(names, apart), names, names, False, self._executor.map)
         title = by if isinstance(by, str | int) else getattr(by, "name", None) or "segment"
-        return Segmentation(title, inputs, 0 if named else 1, explained, self._executor.hold)
+        return Segmentation(title, inputs, len(apart), explained, self._executor)
 
     def background(self, rows: Any, weights: Any, model: Model) -> tuple[Table, Layout, Executor]:
         """Another table of the same features."""
@@ -79,7 +77,7 @@ class Binding:
         executor = choose_executor(rows, None, "cpu") if isinstance(self._executor, Threads) else self._executor
         try:
             other = Binding(Signature(names, len(model.features)), rows, executor, background_weight=weights)
-            layout = Layout(other.inputs.columns, model.features, weights=other._of("background_weight", least=0))
+            layout = Layout(other.inputs.columns, model.features, weights=other._given_as("background_weight", least=0))
             other.inputs.first_batch(layout)
         except InputError as error:
             raise InputError(f"In the background: {error}") from None
@@ -87,7 +85,7 @@ class Binding:
 
     def target_labels(self, first_only: bool) -> list[Any]:
         """The distinct values in y's first column."""
-        return sum(self.inputs.labels([place for place, _ in self._of("y")[:1]], first_only), [])
+        return sum(self.inputs.labels([place for place, _ in self._given_as("y")[:1]], first_only), [])
 
     def lay_out(self, model: Model, class_names: Any) -> tuple[Layout, list[str], list[str]]:
         """The layout, the names of the outputs, and those of the classes."""
@@ -99,9 +97,9 @@ class Binding:
         elif class_names is not None:
             raise InputError("class_names is for classifiers, and this model is a regressor.")
         targets, weights, offsets = (
-            self._of("y", levels=levels, role="target"),
-            self._of("sample_weight", least=0),
-            self._of("offset"),
+            self._given_as("y", levels=levels, role="target"),
+            self._given_as("sample_weight", least=0),
+            self._given_as("offset"),
         )
         _check_count("y", targets, {"multiclass": [1], "regression": [outputs, 1]}.get(task.kind, [outputs]), "target")
         _check_count("sample_weight", weights, [1], "weight")
@@ -113,9 +111,8 @@ class Binding:
             names = [str(feature.name) for _, feature in targets if feature.name != "y"]
             if len(names) != outputs:
                 names = ["prediction"] if outputs == 1 else [f"output {k}" for k in range(outputs)]
-        layout = Layout(
-            self.inputs.columns, model.features, targets, weights, offsets, [(at, f.name) for at, f in self._of("keep")]
-        )
+        kept = [(place, feature.name) for place, feature in self._given_as("keep")]
+        layout = Layout(self.inputs.columns, model.features, targets, weights, offsets, kept)
         self.inputs.first_batch(layout)  # so that a wrong column is refused now, and not after a long pass
         return layout, names[-outputs:], classes
 
@@ -127,9 +124,8 @@ class Binding:
             if len(set(names)) != len(classes) or len(names) != len(classes):
                 raise InputError(f"class_names must name the model's {len(classes)} classes, not {listed(names)}.")
         if classes != tuple(range(len(classes))):
-            if set(map(plain, names)) == set(map(plain, classes)) and list(map(plain, names)) != list(
-                map(plain, classes)
-            ):
+            theirs, own = list(map(plain, names)), list(map(plain, classes))
+            if set(theirs) == set(own) and theirs != own:
                 raise InputError(
                     f"The model has labels of its own, in the order {listed(classes)}. Leave out class_names."
                 )
@@ -190,7 +186,7 @@ def _feature_columns(signature: Signature, source: Source, taken: list[Hashable]
     if (count or len(source.names)) > MOST_FEATURES:
         raise InputError(f"There are {count or len(source.names):,} features, and the limit is {MOST_FEATURES:,}.")
     if signature.names and not source.bare_array:
-        return [source.names[at] for at in find_columns(signature.names, source.names, source.title)]
+        return source.spelled(signature.names)
     columns = [name for name in source.names if name not in taken]
     if not columns:
         raise InputError(f"{source.title} has no columns for the model.")

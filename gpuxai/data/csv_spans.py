@@ -4,7 +4,7 @@ A line end may lie within quotes. Counting a span shows whether it ends outside 
 record. If one does not, the file is read whole.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from gpuxai.data.csv import HEAD_BYTES, CsvFile
 from gpuxai.data.decode import Dialect, RawColumn
+from gpuxai.data.later import Runner
 from gpuxai.data.pieces import Piece
 from gpuxai.errors import InputError
 
@@ -43,19 +44,18 @@ class CsvSpan(Piece):
     def count(self) -> int:
         return self.rows
 
+    @property
+    def starts_file(self) -> bool:
+        return self.span is None or self.span.start == 0
+
     @contextmanager
-    def opened(self) -> Iterator[tuple[pa.NativeFile, bool]]:
-        """Its bytes, and whether they start the file."""
+    def opened(self) -> Iterator[pa.NativeFile]:
         with self.whole.opened() as stream:
-            yield (
-                (stream.get_stream(self.span.start, len(self.span)), not self.span.start)
-                if self.span
-                else (stream, True)
-            )
+            yield stream if self.span is None else stream.get_stream(self.span.start, len(self.span))
 
     def read(self, names: Sequence[Hashable], on_gpu: bool = False) -> Iterator[list[RawColumn]]:
-        with self.opened() as (stream, from_start):
-            yield from self.whole.columns(names, self.whole.records(stream, from_start))
+        with self.opened() as stream:
+            yield from self.whole.columns(names, self.whole.records(stream, self.starts_file))
 
     def place(self, row: int) -> str:
         return self.whole.place(self.first_row + row)
@@ -71,10 +71,10 @@ def spans_of(file: CsvFile) -> list[CsvSpan]:
     return [CsvSpan(file, range(*span)) for span in pairwise(edges)] if len(edges) > 2 else [CsvSpan(file, None)]
 
 
-def counted(pieces: Sequence[Piece], map_pieces: Callable[..., list[Any]]) -> list[Piece]:
+def counted(pieces: Sequence[Piece], runner: Runner) -> list[Piece]:
     """The pieces, with those of CSV files knowing their rows."""
     spans = [piece for piece in pieces if isinstance(piece, CsvSpan)]
-    counts = iter(map_pieces(_count, spans) if spans else [])
+    counts = iter(runner.map(_count, spans) if spans else [])
     result: list[Piece] = []
     for whole, own in groupby(pieces, lambda piece: piece.whole if isinstance(piece, CsvSpan) else None):
         if whole is None:
@@ -82,7 +82,7 @@ def counted(pieces: Sequence[Piece], map_pieces: Callable[..., list[Any]]) -> li
             continue
         found: list[tuple[Any, Any]] = [(span, next(counts)) for span in own]
         if any(rows is None for _, rows in found):
-            found = [(CsvSpan(whole, None), *map_pieces(_count, [CsvSpan(whole, None)]))]
+            found = [(CsvSpan(whole, None), *runner.map(_count, [CsvSpan(whole, None)]))]
         first_row = 0
         for span, rows in found:
             result.append(replace(span, first_row=first_row, rows=rows))
@@ -93,8 +93,8 @@ def counted(pieces: Sequence[Piece], map_pieces: Callable[..., list[Any]]) -> li
 def _count(piece: CsvSpan) -> int | None:
     """None for a span that cannot be read by itself. If the file is at fault, reading it whole will say how."""
     try:
-        with piece.opened() as (stream, from_start):
-            return piece.whole.count(stream, from_start)
+        with piece.opened() as stream:
+            return piece.whole.count(stream, piece.starts_file)
     except InputError:
         if piece.span is None:
             raise

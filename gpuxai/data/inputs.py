@@ -17,6 +17,8 @@ from gpuxai.data.table import Part, Table
 from gpuxai.kernels.cpu import CPU
 
 FIRST_ROWS = 256
+SCAN_ROWS = 1 << 20
+"""In each chunk, where a few columns are read through."""
 LABELLED = TEXT, CATEGORY, ORDERED = "text", "category", "ordered category"
 
 
@@ -137,7 +139,7 @@ def _kind(column: RawColumn, dialect: Dialect) -> str:
 def _labels(columns: Sequence[Hashable], places: Sequence[int], declared: bool, part: Part) -> list[list[Any]]:
     read = sorted({place for place in places if place < len(columns)}) or [0]
     found: list[dict[Any, None]] = [{} for _ in places]
-    for chunk in part.chunks([columns[place] for place in read], 1 << 20):
+    for chunk in part.chunks([columns[place] for place in read], SCAN_ROWS):
         for labels, place in zip(found, places, strict=True):
             at = read.index(place) if place < len(columns) else len(read) + place - len(columns)
             labels.update(
@@ -148,7 +150,7 @@ def _labels(columns: Sequence[Hashable], places: Sequence[int], declared: bool, 
 
 def _spellings(columns: Sequence[Hashable], places: Sequence[int], part: Part) -> list[dict[Any, Any]]:
     found: list[dict[Any, Any]] = [{} for _ in places]
-    for chunk in part.chunks([columns[place] for place in places], 1 << 20):
+    for chunk in part.chunks([columns[place] for place in places], SCAN_ROWS):
         for own, column in zip(found, chunk.columns, strict=False):
             own.update({text: label_of(text, part.piece.dialect) for text in distinct_labels(column, Dialect())})
     return found

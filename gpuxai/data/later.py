@@ -2,8 +2,8 @@
 
 import operator
 import uuid
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,6 +16,15 @@ class Later:
 
     def __getitem__(self, index: Any) -> "Later":
         return Later(operator.getitem, self, index)
+
+
+class Runner(Protocol):
+    """What reading a table needs of an executor."""
+
+    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]: ...
+
+    def hold(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """As `map`, but the results stay where the work runs, so each may be a `Later`."""
 
 
 def same(value: Any) -> Any:

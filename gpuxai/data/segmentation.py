@@ -1,6 +1,6 @@
 """Which rows are in which segment. That is found, and kept, where the work runs."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,8 +9,8 @@ import numpy as np
 
 from gpuxai.data.batch import Batch, Layout
 from gpuxai.data.features import Feature
-from gpuxai.data.inputs import Inputs
-from gpuxai.data.later import Attachment
+from gpuxai.data.inputs import SCAN_ROWS, Inputs
+from gpuxai.data.later import Attachment, Runner
 from gpuxai.data.table import Part, Table, count_below
 from gpuxai.errors import InputError
 from gpuxai.kernels.cpu import CPU
@@ -21,15 +21,13 @@ MOST_SEGMENTS = 200
 class Segmentation(Attachment):
     """Its `labels` end with None if some rows have none, and it has a table for each."""
 
-    def __init__(
-        self, name: Hashable, column: Inputs, at: int, explained: Table, hold: Callable[..., list[Any]]
-    ) -> None:
+    def __init__(self, name: Hashable, column: Inputs, at: int, explained: Table, runner: Runner) -> None:
         """The labels are column `at` of a table of all the user's rows, which may be split otherwise."""
         (labels,) = column.labels([at], declared=column.is_ordered(at))
         if len(labels) > MOST_SEGMENTS:
             raise InputError(f"by has {len(labels):,} different values, and the limit is {MOST_SEGMENTS}. Group them.")
         layout = Layout(column.columns, [], targets=[(at, Feature("by", tuple(labels)))])
-        places = hold(partial(_places, layout, len(labels)), column.table.parts)
+        places = runner.hold(partial(_places, layout, len(labels)), column.table.parts)
         starts, parts = np.array([part.start for part in column.table.parts]), explained.parts
 
         def overlapping(part: Part) -> tuple[Any, ...]:
@@ -37,8 +35,8 @@ class Segmentation(Attachment):
             first, last = starts.searchsorted(part.first_row + np.array([0, keep[-1]]), side="right") - 1
             return part.first_row - int(starts[first]), keep, *places[first : last + 1]
 
-        members = hold(partial(_members, len(labels) + 1), [overlapping(part) for part in parts])
-        counts = np.array(column.map_parts(_sizes, members))
+        members = runner.hold(partial(_members, len(labels) + 1), [overlapping(part) for part in parts])
+        counts = np.array(runner.map(_sizes, members))
         firsts, present = (counts.cumsum(axis=0) - counts).tolist(), np.flatnonzero(counts.any(axis=0)).tolist()
         self.name, self.labels = name, [[*labels, None][place] for place in present]
         by_part = list(zip(parts, members, counts.tolist(), firsts, strict=True))
@@ -59,7 +57,7 @@ class Segmentation(Attachment):
 
 
 def _places(layout: Layout, missing: int, part: Part) -> np.ndarray:
-    batches = (layout.batch(chunk, CPU) for chunk in part.chunks(layout.names, 1 << 20))
+    batches = (layout.batch(chunk, CPU) for chunk in part.chunks(layout.names, SCAN_ROWS))
     return np.concatenate([np.nan_to_num(own.to_host(own.target)[0], nan=missing).astype(np.uint8) for own in batches])
 
 

@@ -3,7 +3,7 @@
 import os
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -12,13 +12,14 @@ import numpy as np
 
 from gpuxai.data.csv import Csv, CsvFile
 from gpuxai.data.csv_spans import counted, spans_of
+from gpuxai.data.features import find_columns
 from gpuxai.data.files import File, find_files
+from gpuxai.data.later import Runner
 from gpuxai.data.parquet import parquet_pieces
 from gpuxai.data.pieces import Columns, Piece, column_of, is_array, names_of, take
 from gpuxai.data.table import Table
 from gpuxai.errors import InputError
 
-MapPieces = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 Apart = Sequence[tuple[str, Any]]
 """Columns given as values, each with what to call it."""
 
@@ -29,24 +30,26 @@ class Source(ABC):
     title = "The table"
 
     @abstractmethod
-    def table(self, names: Sequence[Hashable], apart: Apart, map_pieces: MapPieces) -> Table:
+    def table(self, names: Sequence[Hashable], apart: Apart) -> Table:
         """The named columns. Its parts have the columns given apart beside them."""
+
+    def spelled(self, wanted: Sequence[Hashable]) -> list[Hashable]:
+        """These columns' names as the source spells them."""
+        return [self.names[at] for at in find_columns(wanted, self.names, self.title)]
 
 
 def is_dask(value: Any) -> bool:
     return "dask" in sys.modules and bool(sys.modules["dask"].is_dask_collection(value))
 
 
-def open_source(
-    X: Any, features: Sequence[Hashable], others: Sequence[Hashable], map_pieces: MapPieces, hold: MapPieces
-) -> Source:
+def open_source(X: Any, features: Sequence[Hashable], others: Sequence[Hashable], runner: Runner) -> Source:
     """The names of the columns that are expected help to read a CSV file."""
     if isinstance(X, str | os.PathLike | Csv):
-        return Files(X if isinstance(X, Csv) else Csv(X), [*features, *others], features, map_pieces)
+        return Files(X if isinstance(X, Csv) else Csv(X), [*features, *others], features, runner)
     if is_dask(X):
         from gpuxai.data.collections import Collection
 
-        return Collection(X, hold)
+        return Collection(X, runner)
     return Memory(np.array(X, dtype=object) if isinstance(X, list) else X)
 
 
@@ -72,24 +75,21 @@ class Memory(Source):
     def __init__(self, rows: Any) -> None:
         self._rows, self.names, self.bare_array = rows, names_of(rows), is_array(rows)
 
-    def table(self, names: Sequence[Hashable], apart: Apart, map_pieces: MapPieces) -> Table:
+    def table(self, names: Sequence[Hashable], apart: Apart, _unused: Any = None) -> Table:
         piece = Columns.of(self._rows, names)
         return lined_up([piece], [piece.count()], [sliced(*column, [piece.count()]) for column in apart])
 
 
 class Files(Source):
-    def __init__(
-        self, options: Csv, expected: Sequence[Hashable], numeric: Sequence[Hashable], map_pieces: MapPieces
-    ) -> None:
-        self._pieces = list(
-            chain(*map_pieces(partial(_pieces_of, options, expected, numeric), find_files(options.path)))
-        )
+    def __init__(self, options: Csv, expected: Sequence[Hashable], numeric: Sequence[Hashable], runner: Runner) -> None:
+        by_file = runner.map(partial(_pieces_of, options, expected, numeric), find_files(options.path))
+        self._runner, self._pieces = runner, list(chain(*by_file))
         self._counts: list[int] = []
         self.names, self.title = self._pieces[0].names(), self._pieces[0].title
 
-    def table(self, names: Sequence[Hashable], apart: Apart, map_pieces: MapPieces) -> Table:
+    def table(self, names: Sequence[Hashable], apart: Apart) -> Table:
         if not self._counts:
-            self._pieces = counted(self._pieces, map_pieces)
+            self._pieces = counted(self._pieces, self._runner)
             self._counts = [piece.count() for piece in self._pieces]
         return lined_up(self._pieces, self._counts, [sliced(*column, self._counts) for column in apart])
 

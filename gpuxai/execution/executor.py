@@ -25,7 +25,7 @@ class Executor(ABC):
     def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]: ...
 
     def hold(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        """As `map`, but the results stay where the work runs, so each may be a `Later`."""
+        """See `Runner.hold`."""
         return self.map(function, items)
 
     def fetch(self, values: list[Any]) -> list[Any]:
