@@ -1,15 +1,14 @@
 """Matches a model to a table: its features to columns, its outputs to y, and the weights and offsets."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from gpuxai.data.batch import Layout
 from gpuxai.data.features import Feature, is_text, plain
+from gpuxai.data.given import given_columns, names_in
 from gpuxai.data.inputs import Inputs, Signature
 from gpuxai.data.segmentation import Segmentation
-from gpuxai.data.sources import Source, is_dask, open_source
+from gpuxai.data.sources import Source, open_source
 from gpuxai.data.table import Table
 from gpuxai.errors import InputError, listed
 from gpuxai.execution.choice import choose_executor
@@ -19,15 +18,6 @@ from gpuxai.kernels.shuffle import Shuffles
 from gpuxai.models.model import Model
 
 MOST_FEATURES = 10_000
-MOST_NAMED = 1000
-
-
-class Given(NamedTuple):
-    """One column of y, of the weights or of the offsets: the name of a column of X, or else its values."""
-
-    argument: str
-    label: Hashable
-    values: Any = None
 
 
 class Binding:
@@ -35,10 +25,10 @@ class Binding:
 
     def __init__(self, signature: Signature, X: Any, executor: Executor, **arguments: Any) -> None:
         """The arguments are y, sample_weight, offset and keep."""
-        hints = [name for value in arguments.values() for name in _names_in(value)]
+        hints = [name for value in arguments.values() for name in names_in(value)]
         source = self._source = open_source(X, signature.names or (), hints, executor)
         self._executor = executor
-        given = [column for name, value in arguments.items() for column in _columns(name, value, source.names)]
+        given = [column for name, value in arguments.items() for column in given_columns(name, value, source.names)]
         # A chunk has the features, then the columns given by name, then those given as values.
         self._given = sorted(given, key=lambda column: column.values is not None)
         named = [column.label for column in given if column.values is None]
@@ -60,7 +50,7 @@ class Binding:
 
     def segments(self, by: Any, explained: Table) -> Segmentation:
         source = self._source
-        column, *others = _columns("by", by, source.names)
+        column, *others = given_columns("by", by, source.names)
         if others:
             raise InputError("by takes one column. To cross several, make a column that joins their labels.")
         if column.values is None:
@@ -142,37 +132,6 @@ class Binding:
                     "class_names or --class-names."
                 )
         return levels, [str(name) for name in names]
-
-
-def _is_name(value: Any) -> bool:
-    return isinstance(value, str | int | np.integer)
-
-
-def _names_in(value: Any) -> list[Hashable]:
-    """The columns of X that an argument may be naming."""
-    if isinstance(value, list | tuple) and len(value) <= MOST_NAMED and all(isinstance(item, str) for item in value):
-        return list(value) if len(set(value)) == len(value) else []
-    return [value] if _is_name(value) else []
-
-
-def _columns(argument: str, value: Any, present: Sequence[Hashable]) -> list[Given]:
-    if value is None:
-        return []
-    names = _names_in(value)
-    if argument == "keep" and not names:
-        names = list(dict.fromkeys(value))
-    if _is_name(value) or argument == "keep" or not set(names).isdisjoint(present):
-        return [Given(argument, name) for name in names]
-    if hasattr(type(value), "columns") and getattr(value, "ndim", 2) == 2:
-        names = value.column_names if hasattr(type(value), "column_names") else value.columns
-        return [Given(argument, name, value[name]) for name in names]
-    if not (is_dask(value) or hasattr(value, "__len__")):
-        raise InputError(f"{argument} must be a column's name or its values, not a {type(value).__name__}.")
-    if isinstance(value, list) and value and isinstance(value[0], list | tuple):
-        value = np.array(value, dtype=object)
-    if getattr(value, "ndim", 1) == 2:
-        return [Given(argument, argument, value[:, at]) for at in range(value.shape[1])]
-    return [Given(argument, argument, value)]
 
 
 def _check_count(argument: str, columns: Sequence[Any], allowed: list[int], what: str) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuxai.errors import InputError
+from gpuxai.methods.arguments import whole_number
 
 TARGET = "Credit_Mix"
 CLASSES = ("Bad", "Good", "Standard")
@@ -29,14 +29,12 @@ def make_credit(n: int = 10_000, *, seed: int = 0, partition_rows: int | None = 
     With `partition_rows`, a lazy Dask frame of the same records, of any size. A record depends on
     the seed and its row number alone.
     """
-    for name, value, least in (("n", n, 1), ("seed", seed, 0), ("partition_rows", partition_rows, 1)):
-        if not (isinstance(value, int | np.integer) and value >= least) and (name, value) != ("partition_rows", None):
-            raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    n, seed = whole_number("n", n, 1), whole_number("seed", seed, 0)
     if partition_rows is None:
         return _records(0, n, seed)
     import dask.dataframe
 
-    starts = list(range(0, n, partition_rows))
+    starts = list(range(0, n, whole_number("partition_rows", partition_rows, 1)))
     meta, divisions = _records(0, 1, seed).iloc[:0], [*starts, n - 1]
     return dask.dataframe.from_map(_records, starts, [*starts[1:], n], args=[seed], meta=meta, divisions=divisions)
 

@@ -59,11 +59,12 @@ class Columns(Piece):
         present = names_of(rows)
         positions = find_columns(names, present, "The table")
         if is_array(rows):
-            columns = [column_of(rows[:, at], name) for name, at in zip(names, positions, strict=True)]
-            return cls(dict(zip(names, columns, strict=True)), Dialect(bare_array=True))
-        frame = _frame(rows)
-        columns = [column_of(frame.get_column(present[at]), name) for name, at in zip(names, positions, strict=True)]
-        return cls(dict(zip(names, columns, strict=True)), Dialect())
+            found = [rows[:, at] for at in positions]
+        else:
+            frame = _frame(rows)
+            found = [frame.get_column(present[at]) for at in positions]
+        columns = {name: column_of(values, name) for name, values in zip(names, found, strict=True)}
+        return cls(columns, Dialect(bare_array=is_array(rows)))
 
     def names(self) -> list[Hashable]:
         return list(self._columns)
@@ -83,6 +84,7 @@ class Excerpt:
 
     def __init__(self, piece: Piece, runs: list[tuple[Numbers, list[RawColumn]]]) -> None:
         self.dialect, self._runs = piece.dialect, runs
+        # The method of a piece in memory would keep all its rows alive.
         self.place = _nowhere if isinstance(piece, Columns) else piece.place
 
     def numbered(self, names: Sequence[Hashable], on_gpu: bool) -> Iterator[tuple[Numbers, list[RawColumn]]]:

@@ -17,7 +17,7 @@ from distributed.client import FutureCancelledError
 from gpuxai.data.later import Attachment, Later, Span, same
 from gpuxai.data.table import Part, Table
 from gpuxai.errors import InputError
-from gpuxai.execution.dask import PARTS_PER_THREAD, Counter, add_pass, parts_for
+from gpuxai.execution.dask import PARTS_PER_THREAD, RowCounter, add_pass, parts_for
 from gpuxai.execution.executor import Done, Executor
 from gpuxai.execution.graph import Graph
 from gpuxai.execution.parcels import Parcel
@@ -117,7 +117,7 @@ class Cluster(Executor):
         if done is None:
             yield _Watch(None), None
             return
-        topic, counted = f"gpuxai-{uuid.uuid4().hex}", Counter(done)
+        topic, counted = f"gpuxai-{uuid.uuid4().hex}", RowCounter(done)
         news: SimpleQueue[Any] = SimpleQueue()
 
         def listen(future: Any) -> None:

@@ -23,7 +23,7 @@ Watch = Callable[[Part, int], Any]
 
 class DaskThreads(Executor):
     def run(self, work: Pass, table: Table, done: Done) -> Progress:
-        graph, counted, stopped = Graph(), Counter(done), False
+        graph, counted, stopped = Graph(), RowCounter(done), False
 
         def watch(part: Part, rows: int) -> None:
             if stopped:
@@ -43,7 +43,7 @@ class DaskThreads(Executor):
         return list(dask.threaded.get(graph.tasks, keys))
 
 
-class Counter:
+class RowCounter:
     """Passes on each row once, though a part may be done again after a worker is lost."""
 
     def __init__(self, done: Done) -> None:

@@ -37,7 +37,7 @@ class Threads(Executor):
 
 
 def _in_order(function: Callable[[Any], Any], items: Iterable[Any], threads: int) -> Iterator[Any]:
-    """Unlike `Executor.map`, this reads only a little ahead, so that memory does not grow with the table."""
+    """Unlike the pool's own `map`, this reads only a little ahead, so that memory does not grow with the table."""
     pool = ThreadPoolExecutor(threads, thread_name_prefix="gpuxai")
     pending: deque[Future[Any]] = deque()
     try:

@@ -32,12 +32,12 @@ class Contents:
 
     def listed(self, folder: Place, listing: str) -> set[str]:
         """Anyone may have edited a listing, so it is believed only about files of the sorts that we write."""
-        sorts = set(map(_sort, (self.manifest, *self.patterns)))
+        ours = set(map(_folder_and_ending, (self.manifest, *self.patterns)))
         text = (folder / listing).read() or b""
         with suppress(ValueError):
             match json.loads(text):
                 case {"generator": "gpuxai", "kind": self.name, "files": list(files)}:
-                    return {name for name in files if isinstance(name, str) and _sort(name) in sorts}
+                    return {name for name in files if isinstance(name, str) and _folder_and_ending(name) in ours}
         return set()
 
     def present(self, out: Place) -> Entries:
@@ -66,5 +66,5 @@ def in_the_way(place: Place) -> InputError:
     return InputError(f"{place} is in the way, and gpuxai did not write it. Move it, or choose another folder.")
 
 
-def _sort(name: str) -> tuple[str, str]:
+def _folder_and_ending(name: str) -> tuple[str, str]:
     return posixpath.dirname(name), posixpath.splitext(name)[1]

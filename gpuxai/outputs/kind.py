@@ -39,9 +39,9 @@ class OutputKind(Contents):
         (folder / self.manifest).write_bytes(self.listing(facts, {self.manifest, *_files_in(folder), *adopted}))
 
     @contextmanager
-    def staged(self, given: str | os.PathLike[str]) -> Iterator[Path]:
+    def staged(self, out: str | os.PathLike[str]) -> Iterator[Path]:
         """An empty folder to write in. If the block ends well, its files replace the earlier output in `out`."""
-        with self.drafted(given) as draft:
+        with self.drafted(out) as draft:
             yield draft.folder
 
     @contextmanager
