@@ -181,6 +181,39 @@ def test_compressed_encoded_and_several_csv_files(frame, assert_same, tmp_path, 
             assert_same(path)
 
 
+def row_sums(rows):
+    return np.asarray(rows, float).sum(axis=1)
+
+
+@pytest.mark.parametrize(
+    "text, names",
+    [
+        (",a,b\n0,1.5,2\n1,3,4\n", ["a", "b"]),
+        (",0,1\n0,1.5,2\n1,3,4\n", ["0", "1"]),
+        ("Sales,\n2019,2020\n1.5,2\n3,4\n", ["2019", "2020"]),
+    ],
+)
+def test_the_header_is_found_for_a_model_without_names(text, names, tmp_path):
+    (tmp_path / "rows.csv").write_text(text)
+    values = Explainer(row_sums, tmp_path / "rows.csv").shap_values()
+    assert values.feature_names == names
+    np.testing.assert_array_equal(values.data, [[1.5, 2], [3, 4]])
+
+
+@pytest.mark.parametrize("text", ["1.5,2\n3,4\n", "1,5;2\n3;4\n", "7,2\n3,4\n", "7\n3\n", "1,red,0.5\n2,red,3\n"])
+def test_a_first_row_is_not_lost_as_a_header(text, tmp_path):
+    (tmp_path / "rows.csv").write_text(text)
+    with pytest.raises(InputError, match="rows.csv' has no header"):
+        Explainer(row_sums, tmp_path / "rows.csv")
+
+
+def test_an_empty_path_is_not_the_current_folder(model, frame, tmp_path, monkeypatch):
+    frame.to_parquet(tmp_path / "rows.parquet")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="must name a file"):
+        Explainer(model, "", "y")
+
+
 def with_cell(frame, name, row, value, **options):
     frame = frame.astype({name: object})
     frame.loc[row, name] = value

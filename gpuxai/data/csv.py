@@ -18,9 +18,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from gpuxai.data.decode import Dialect, RawColumn
-from gpuxai.data.features import find_columns, loose
+from gpuxai.data.features import find_columns, loose, plain
 from gpuxai.data.files import File
-from gpuxai.errors import InputError
+from gpuxai.errors import InputError, listed
 
 HEAD_BYTES = 1 << 20
 HEADER_WITHIN_LINES = 50
@@ -39,6 +39,9 @@ class Csv:
     decimal: str | None = None
 
     def __post_init__(self) -> None:
+        # fsspec would take an empty path, as from a shell variable that is not set, for the current folder.
+        if not isinstance(self.path, str | os.PathLike) or self.path == "":
+            raise InputError(f"A table's path must name a file, a folder or a glob, not {self.path!r:.60}.")
         if self.sep is not None and not (len(self.sep) == 1 and self.sep.isascii() and self.sep not in '\r\n"'):
             raise InputError(f"The separator must be one ASCII character, not {self.sep!r}.")
         if self.decimal not in (None, ".", ","):
@@ -69,6 +72,11 @@ class CsvFile:
             records = list(reader)[:-1] if len(head) > HEAD_BYTES // 4 else list(reader)
         except csv.Error as error:
             raise InputError(f"{file} is not a CSV file that can be read: {error}. Is a quote left open?") from None
+        if not expected and _is_data(self.names()):
+            raise InputError(
+                f"{file} has no header: where names should be, it has {listed(self.names())}. "
+                "Add a line that names every column, in words."
+            )
         wanted = set(map(loose, numeric))
         shown = [at for at, name in enumerate(self._names) if loose(name) in wanted or not wanted]
         values = " \n".join(record[at] for record in records for at in shown if at < len(record))
@@ -173,9 +181,21 @@ def _header_line(lines: list[str], separator: str | None, expected: Sequence[Has
     def merit(at: int) -> tuple[int, int]:
         line = lines[at][: csv.field_size_limit()]
         fields = [loose(field) for field in next(csv.reader([line], delimiter=separator or _separator(line)), [])]
-        return len(wanted.intersection(fields)), sum(map(bool, fields))
+        # pandas gives an index no name, and its header must not lose to the row below for that.
+        filled = len(fields) if len(fields) > 1 and all(fields[1:]) else sum(map(bool, fields))
+        return len(wanted.intersection(fields)), filled
 
     return max(range(len(lines)), key=merit)
+
+
+def _is_data(fields: Sequence[Hashable]) -> bool:
+    """Whether most are numbers, other than those that count columns or years."""
+    values = [plain(str(field).replace(",", ".")) for field in fields]
+    numbers = [value for value in values if not isinstance(value, str)]
+    if 2 * len(numbers) <= len(values):
+        return False
+    first = numbers[0] if len(numbers) > 1 else 0
+    return not all(type(number) is int and number == first + at for at, number in enumerate(numbers))
 
 
 def _decimal_mark(values: str, separator: str) -> str:
