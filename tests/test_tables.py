@@ -99,6 +99,27 @@ def test_y_as_values_counts_by_position(model, frame):
         assert Explainer(model, frame, y).permutation_importance().baseline_score == expected
 
 
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        ({"sample_weight": dict.fromkeys(range(90), 1.0)}, "sample_weight must be .* not a dict"),
+        ({"sample_weight": set(range(90))}, "sample_weight must be .* not a set"),
+        ({"y": np.array(1)}, r"y must .* shape is \(\)"),
+        ({"y": np.zeros((90, 1, 1))}, r"y must .* shape is \(90, 1, 1\)"),
+        ({"keep": 1.5}, "keep must be names of columns"),
+    ],
+)
+def test_values_that_are_not_one_for_each_row(arguments, message, model, frame):
+    with pytest.raises(InputError, match=message):
+        Explainer(model, frame, **arguments)
+
+
+def test_several_names_are_matched_as_loosely_as_one():
+    rows = pd.DataFrame({"x": [1.0, 2, 3], "Low": [1.0, 2, 3], "High": [2.0, 4, 6]})
+    explainer = Explainer(lambda rows: np.asarray(rows) * [1, 2], rows, ["low", "high"])
+    assert (explainer.feature_names, explainer.output_names) == (["x"], ["low", "high"])
+
+
 def test_arrays_in_any_layout():
     case = fitted("tree regression")
     array, expected = case.X.to_numpy(), case.explainer().shap_values().values

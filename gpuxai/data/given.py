@@ -1,10 +1,11 @@
 """Arguments such as y, which are either the names of columns of X or values of their own."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuxai.data.features import loose
 from gpuxai.data.sources import is_dask
 from gpuxai.errors import InputError
 
@@ -36,16 +37,21 @@ def given_columns(argument: str, value: Any, present: Sequence[Hashable]) -> lis
         return []
     names = names_in(value)
     if argument == "keep" and not names:
+        if not isinstance(value, Iterable):
+            raise InputError(f"keep must be names of columns, not a {type(value).__name__}.")
         names = list(dict.fromkeys(value))
-    if _is_name(value) or argument == "keep" or not set(names).isdisjoint(present):
+    if _is_name(value) or argument == "keep" or not set(map(loose, names)).isdisjoint(map(loose, present)):
         return [Given(argument, name) for name in names]
     if hasattr(type(value), "columns") and getattr(value, "ndim", 2) == 2:
         names = value.column_names if hasattr(type(value), "column_names") else value.columns
         return [Given(argument, name, value[name]) for name in names]
-    if not (is_dask(value) or hasattr(value, "__len__")):
+    # A set has no order, and a mapping would give its keys.
+    if isinstance(value, Set | Mapping) or not (is_dask(value) or hasattr(value, "__len__")):
         raise InputError(f"{argument} must be a column's name or its values, not a {type(value).__name__}.")
     if isinstance(value, list) and value and isinstance(value[0], list | tuple):
         value = np.array(value, dtype=object)
-    if getattr(value, "ndim", 1) == 2:
+    if (dimensions := getattr(value, "ndim", 1)) not in (1, 2):
+        raise InputError(f"{argument} must have a value for each row, but its shape is {value.shape}.")
+    if dimensions == 2:
         return [Given(argument, argument, value[:, at]) for at in range(value.shape[1])]
     return [Given(argument, argument, value)]
