@@ -221,7 +221,7 @@ def test_the_header_is_found_for_a_model_without_names(text, names, tmp_path):
     np.testing.assert_array_equal(values.data, [[1.5, 2], [3, 4]])
 
 
-@pytest.mark.parametrize("text", ["1.5,2\n3,4\n", "1,5;2\n3;4\n", "7,2\n3,4\n", "7\n3\n", "1,red,0.5\n2,red,3\n"])
+@pytest.mark.parametrize("text", ["1.5,2\n3,4\n", '"1,5",2\n3,4\n', "7,2\n3,4\n", "7\n3\n", "1,red,0.5\n2,red,3\n"])
 def test_a_first_row_is_not_lost_as_a_header(text, tmp_path):
     (tmp_path / "rows.csv").write_text(text)
     with pytest.raises(InputError, match="rows.csv' has no header"):
