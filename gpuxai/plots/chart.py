@@ -160,6 +160,6 @@ def round_ticks(span: Span, bins: int, whole: bool = False) -> np.ndarray:
     return ticks[(ticks >= low - slack) & (ticks <= high + slack)]
 
 
-def segments(x: Any, y: Any, x_to: Any, y_to: Any) -> np.ndarray:
-    """The paths of straight Strokes, from ends that broadcast together."""
+def straight_paths(x: Any, y: Any, x_to: Any, y_to: Any) -> np.ndarray:
+    """For Strokes, from ends that broadcast together."""
     return np.stack(np.broadcast_arrays(x, y, x_to, y_to), axis=-1).reshape(-1, 2, 2)

@@ -5,6 +5,8 @@ from typing import Any
 import matplotlib
 import numpy as np
 
+from gpuxai.plots.picking import strongest
+
 # Okabe and Ito's palette, without its pale yellow.
 SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 MAIN, INK, MUTED, FAINT, GREY = SERIES[0], "#1a1a1a", "#5f6368", "#e4e6e8", "#a6a9ad"
@@ -25,8 +27,3 @@ def series_colors(strengths: np.ndarray) -> dict[int, str]:
 def sequence_colors(count: int) -> list[Any]:
     """A colour for each of a sequence, such as months. Too many to tell apart take the ramp, which shows a trend."""
     return list(SERIES[:count] if count <= len(SERIES) else map(tuple, ramp(np.linspace(0, 1, count))))
-
-
-def strongest(strengths: np.ndarray, count: int) -> np.ndarray:
-    """The places of the greatest few, the greatest first."""
-    return np.argsort(-np.asarray(strengths, float), kind="stable")[:count]

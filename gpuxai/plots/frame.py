@@ -3,18 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from gpuxai.methods.arguments import whole_number
 from gpuxai.plots.chart import Axis, Entry
-from gpuxai.plots.colors import GREY, sequence_colors, strongest
+from gpuxai.plots.colors import GREY, sequence_colors
+from gpuxai.plots.picking import evenly_spaced
 from gpuxai.plots.text import shortened_apart
 
 MOST_ENTRIES = 12
-
-
-def top_features(strengths: np.ndarray, max_features: int) -> np.ndarray:
-    return strongest(strengths, whole_number("max_features", max_features, 1))
 
 
 def list_size(rows: int, row_inches: float = 0.28) -> tuple[float, float]:
@@ -47,6 +41,5 @@ def series_key(colors: dict[int, str], names: Sequence[object]) -> list[Entry]:
 
 def sequence_key(names: Sequence[object]) -> list[Entry]:
     """For `sequence_colors`. Of a long sequence it names some, evenly spaced, and the ramp places the rest."""
-    named = np.linspace(0, len(names) - 1, min(len(names), MOST_ENTRIES)).round().astype(int)
     colors = sequence_colors(len(names))
-    return [Entry(names[at], colors[at], "s") for at in named]
+    return [Entry(names[at], colors[at], "s") for at in evenly_spaced(len(names), MOST_ENTRIES)]

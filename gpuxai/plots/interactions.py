@@ -9,8 +9,9 @@ from gpuxai.methods.interactions import InteractionRows
 from gpuxai.plots.chart import Axis, Boxes, Cells, Chart, Entry, Label
 from gpuxai.plots.colors import FAINT, INK, UNORDERED
 from gpuxai.plots.dots import rank_colors, rank_key, sample_note, thinned
-from gpuxai.plots.frame import rows_axis, sequence_key, top_features
+from gpuxai.plots.frame import rows_axis, sequence_key
 from gpuxai.plots.importance import grouped_bars
+from gpuxai.plots.picking import strongest, top_features
 from gpuxai.plots.scales import clipped_note
 from gpuxai.plots.scatter import scatter
 from gpuxai.plots.swarm import Swarm, swarm_chart, swarm_span
@@ -109,5 +110,5 @@ def _most_interacting(strengths: np.ndarray, max_features: int) -> np.ndarray:
     known = np.nan_to_num(strengths)
     pairs = (known - np.diag(known.diagonal())).max(axis=1)
     asked = np.flatnonzero(~np.isnan(strengths).all(axis=1))
-    by_main_effect = asked[np.argsort(-known.diagonal()[asked], kind="stable")]
+    by_main_effect = asked[strongest(known.diagonal()[asked])]
     return by_main_effect[top_features(pairs[by_main_effect], max_features)]

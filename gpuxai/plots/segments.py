@@ -12,9 +12,13 @@ from gpuxai.methods.shap import ShapSummary
 from gpuxai.plots.chart import Chart
 from gpuxai.plots.colors import sequence_colors
 from gpuxai.plots.effects import Series, lines_chart
-from gpuxai.plots.frame import sequence_key, top_features
+from gpuxai.plots.frame import sequence_key
 from gpuxai.plots.importance import grouped_bars
+from gpuxai.plots.picking import top_features
 from gpuxai.plots.text import level_label, output_unit, share_shown
+
+Importances = tuple[np.ndarray, np.ndarray | None, str]
+"""The means (F, S), their intervals (F, S, 2), and the axis's label."""
 
 
 def importances(result: Segments[Any], output: Hashable | None, max_features: int) -> Chart:
@@ -26,16 +30,12 @@ def importances(result: Segments[Any], output: Hashable | None, max_features: in
     return _keyed(grouped_bars(result.feature_names, means, intervals, max_features, label), result)
 
 
-Bars = tuple[np.ndarray, np.ndarray | None, str]
-"""The means (F, S), their intervals (F, S, 2), and the axis's label."""
-
-
-def _permutation(items: list[PermutationImportance]) -> Bars:
+def _permutation(items: list[PermutationImportance]) -> Importances:
     means = np.stack([item.importances_mean for item in items], axis=1)
     return means, np.stack([item.interval for item in items], axis=1), f"{items[0].unit} when shuffled"
 
 
-def _shap(items: list[ShapSummary], output: int | None) -> Bars:
+def _shap(items: list[ShapSummary], output: int | None) -> Importances:
     """Of one output, or summed over them all. The intervals of outputs do not add up, so the sum has none."""
     first = items[0]
     shape = len(first.feature_names), len(first.output_names)

@@ -11,7 +11,8 @@ from gpuxai.methods.shap import ShapRows, ShapSummary
 from gpuxai.plots.chart import Chart, Entry, Label, Span
 from gpuxai.plots.colors import INK, RARE, UNORDERED
 from gpuxai.plots.dots import is_group, is_ordinary, rank_colors, rank_key, sample_note, thinned
-from gpuxai.plots.frame import list_size, top_features
+from gpuxai.plots.frame import list_size
+from gpuxai.plots.picking import top_features
 from gpuxai.plots.scales import clipped_note, span_of
 from gpuxai.plots.scatter import Extremes, scatter
 from gpuxai.plots.swarm import Swarm, swarm_chart, swarm_span
@@ -60,8 +61,8 @@ def dependence(result: ShapRows, feature: Hashable, output: Hashable | None, col
             name = result.feature_names[asked]
             raise InputError(f"{name!r} is a group, which has no one value to place or colour by. Use plot_beeswarm.")
     if color is None and isinstance(result, ShapSummary):
-        strongest = int(result.partners[own, at])
-        partner = None if strongest < 0 or is_group(result, strongest) else strongest
+        found = int(result.partners[own, at])
+        partner = None if found < 0 or is_group(result, found) else found
     label = f"SHAP value\n({output_unit(result, at)})"
     return scatter(result, own, np.atleast_3d(result.values)[:, own, at], partner, label, _extremes(result, own, at))
 

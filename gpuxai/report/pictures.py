@@ -18,7 +18,7 @@ from gpuxai.plots.chart import (
     Span,
     Strokes,
     round_ticks,
-    segments,
+    straight_paths,
 )
 from gpuxai.plots.colors import FAINT, MUTED
 from gpuxai.plots.scales import span_of, widened
@@ -95,10 +95,10 @@ def _plot(marks: Sequence[Mark], frame: Frame, across: Axis, side: Axis, descrip
     (columns, below), (rows, beside) = _ticks(across, paper.x), _ticks(side, paper.y)
     (left, right), (bottom, top) = paper.x, paper.y
     lines = [
-        Strokes(segments(columns, bottom, columns, top), FAINT, 0.7 * across.grid),
-        Strokes(segments(left, rows, right, rows), FAINT, 0.7 * side.grid),
+        Strokes(straight_paths(columns, bottom, columns, top), FAINT, 0.7 * across.grid),
+        Strokes(straight_paths(left, rows, right, rows), FAINT, 0.7 * side.grid),
     ]
-    edge = [Strokes(segments(left, bottom, right, bottom), MUTED, 1.6)] * (not across.bare)
+    edge = [Strokes(straight_paths(left, bottom, right, bottom), MUTED, 1.6)] * (not across.bare)
     longest, widest = (max(map(text_width, "\n".join(own).split("\n"))) for own in (below, beside))
     # Slanted labels reach to the left, where only the labels at the side leave room for them.
     across = replace(across, slant=90) if across.slant and longest > widest + 8 else across

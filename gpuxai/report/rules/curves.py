@@ -11,6 +11,7 @@ import numpy as np
 from gpuxai.methods.ale import LocalEffects
 from gpuxai.methods.dependence import IndividualCurves
 from gpuxai.methods.monotonicity import Monotonicity
+from gpuxai.plots.picking import strongest
 from gpuxai.report.evidence import Evidence
 from gpuxai.report.findings import Finding
 from gpuxai.report.rules.wording import Unchecked, ends, largest_first, name, number, percent, response
@@ -62,7 +63,7 @@ def jump(evidence: Evidence) -> Iterator[Finding]:
                 *ends(*average[output, at : at + 2]),
                 *ends(*grid[at : at + 2]),
             )
-            for at in np.sort(np.argsort(-np.abs(steps[output]), kind="stable")[:MOST_JUMPS])
+            for at in np.sort(strongest(np.abs(steps[output]), MOST_JUMPS))
             if steps[output, at]
         ]
         sentence = f"As {name(feature)} grows, {response(evidence, output)} jumps {', and '.join(moves)}."

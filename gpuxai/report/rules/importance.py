@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuxai.methods.permutation import PermutationImportance
 from gpuxai.methods.ratios import ratio
+from gpuxai.plots.picking import strongest
 from gpuxai.report.evidence import Evidence
 from gpuxai.report.findings import Finding
 from gpuxai.report.request import fair_scorer
@@ -30,7 +31,7 @@ def drivers(evidence: Evidence) -> Iterator[Finding]:
     shares, features = _shap_shares(evidence), evidence.study.feature_names
     if not shares.any():
         return
-    order = np.argsort(-shares, kind="stable")
+    order = strongest(shares)
     top = order[: min(np.searchsorted(shares[order].cumsum(), DRIVERS_SHARE) + 1, MOST_DRIVERS)]
     each = series([f"{name(features[at])} ({percent(shares[at])})" for at in top])
     together = f" Together they make up {percent(shares[top].sum())}." * (len(top) > 1)
@@ -56,7 +57,7 @@ def mdi(evidence: Evidence) -> Iterator[Finding]:
     shuffled, rated = _fair(evidence), evidence.impurity.importances
     total, (low, high) = _total(shuffled), shuffled.interval.T
     no_help = (low <= NEGLIGIBLE * total) & (high <= np.maximum(rated * total / 2, NEGLIGIBLE * _at_stake(evidence)))
-    for at in np.argsort(-rated, kind="stable"):
+    for at in strongest(rated):
         if no_help[at] and rated[at] >= np.clip(MDI_OF_EVEN / len(rated), *MDI_BOUNDS):
             feature = shuffled.feature_names[at]
             yield Finding(

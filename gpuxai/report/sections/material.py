@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuxai.plots.colors import strongest
+from gpuxai.plots.picking import strongest
 from gpuxai.report.evidence import Evidence
 from gpuxai.report.findings import Finding
 from gpuxai.report.markup import Html, joined, notice, tag
@@ -44,7 +44,7 @@ class Material:
     @cached_property
     def ranked(self) -> list[int]:
         """The features, the greatest mean |SHAP| first."""
-        return strongest(self.evidence.mean_abs_shap.sum(axis=1), len(self.evidence.mean_abs_shap)).tolist()
+        return strongest(self.evidence.mean_abs_shap.sum(axis=1)).tolist()
 
     @cached_property
     def outputs(self) -> list[int]:
