@@ -70,10 +70,8 @@ def grid(result: InteractionRows, output: Hashable | None, max_features: int) ->
         chart.x.bins, chart.x.grid = 3, False
         if place:
             chart.y.ticks = [], []
-    charts[-1].key, charts[-1].key_title = (
-        rank_key(result, top, rows, [Entry("category", UNORDERED)]),
-        "feature's value",
-    )
+    charts[-1].key = rank_key(result, top, rows, [Entry("category", UNORDERED)])
+    charts[-1].key_title = "feature's value"
     middle = charts[(count - 1) // 2]
     middle.x.label = f"SHAP interaction value ({output_unit(result, at)})"
     middle.note(

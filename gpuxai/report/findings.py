@@ -1,6 +1,6 @@
 """What a finding is, and the kinds that there are. The command's help reads this, so it imports nothing heavy."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -56,3 +56,11 @@ class Finding:
     @property
     def section(self) -> str:
         return KINDS[self.kind].section
+
+
+class Unchecked(Exception):
+    """A rule lacks the evidence that it needs. The message is the reason."""
+
+
+def largest_first(sized: list[tuple[float, Finding]]) -> Iterator[Finding]:
+    return (finding for _, finding in sorted(sized, key=lambda pair: -pair[0]))

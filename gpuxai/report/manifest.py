@@ -1,4 +1,4 @@
-"""What `manifest.json` says of a report. Later keys only add to those of the first release, so the version holds."""
+"""What `manifest.json` says of a report. Keys may be added within a format version."""
 
 import json
 import platform

@@ -29,12 +29,12 @@ class Rerun:
         self._arguments, facts = arguments, _read(path)
         try:
             self._hashed = "data" in facts
-            self._take(facts if self._hashed else _completed(facts))
+            self._load(facts if self._hashed else _with_defaults(facts))
             self.earlier = EarlierTables(path.parent, facts["files"], facts.get("tables_sha256", {}))
         except (KeyError, TypeError, AttributeError, IndexError) as error:
             raise InputError(f"The manifest {str(path)!r} is damaged ({type(error).__name__}: {error}).") from None
 
-    def _take(self, facts: dict[str, Any]) -> None:
+    def _load(self, facts: dict[str, Any]) -> None:
         given, model, data, settings = self._arguments, facts["model"], facts["data"], facts["settings"]
         self._model = given.model or model["path"]
         self._data: Any = given.data or (data["path"] if data["path_is_whole"] else None)
@@ -136,7 +136,7 @@ def _read(path: Path) -> dict[str, Any]:
     raise InputError(f"{str(path)!r} is not the manifest of a gpuxai report.")
 
 
-def _completed(facts: dict[str, Any]) -> dict[str, Any]:
+def _with_defaults(facts: dict[str, Any]) -> dict[str, Any]:
     """A manifest of the first release, with what follows from it. None is a column that only the user can name."""
     settings = facts["settings"]
     scorers = {settings["scoring"]: settings["scoring"]} if settings["scoring"] else {}

@@ -36,13 +36,13 @@ def _summary(evidence: Evidence) -> pd.DataFrame:
 
 def _findings(evidence: Evidence) -> pd.DataFrame:
     rows = [
-        (own.kind, own.level, own.sentence, own.value, KINDS[own.kind].measure, _list(own.features), own.output)
+        (own.kind, own.level, own.sentence, own.value, KINDS[own.kind].measure, _in_one_cell(own.features), own.output)
         for own in evidence.findings
     ]
     return pd.DataFrame(rows, columns=["kind", "level", "sentence", "value", "measure", "features", "output"])
 
 
-def _list(names: Iterable[Hashable]) -> str:
+def _in_one_cell(names: Iterable[Hashable]) -> str:
     return "; ".join(map(str, names))
 
 
@@ -100,7 +100,7 @@ def _groups(evidence: Evidence) -> pd.DataFrame | None:
         return None
     members = [list(map(evidence.study.feature_index, own)) for own in groups.values()]
     columns: dict[str, Any] = {
-        "features": [_list(own) for own in groups.values()],
+        "features": [_in_one_cell(own) for own in groups.values()],
         "association": list(evidence.association.values()),
     }
     if evidence.group_shap:

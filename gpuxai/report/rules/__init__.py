@@ -5,9 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 from gpuxai.report.evidence import Evidence
-from gpuxai.report.findings import KINDS, Finding
+from gpuxai.report.findings import KINDS, Finding, Unchecked, largest_first
 from gpuxai.report.rules import curves, importance, pairs
-from gpuxai.report.rules.wording import Unchecked
 
 RULES: dict[str, Callable[[Evidence], Iterator[Finding]]] = {
     "leak": importance.leak,
@@ -29,6 +28,7 @@ def with_findings(evidence: Evidence) -> Evidence:
     unchecked = {}
     for kind in KINDS:
         try:
+            # What a rule yields before it raises Unchecked is kept.
             findings += RULES[kind](evidence)
         except Unchecked as reason:
             unchecked[kind] = str(reason)

@@ -13,8 +13,8 @@ from gpuxai.methods.dependence import IndividualCurves
 from gpuxai.methods.monotonicity import Monotonicity
 from gpuxai.plots.picking import strongest
 from gpuxai.report.evidence import Evidence
-from gpuxai.report.findings import Finding
-from gpuxai.report.rules.wording import Unchecked, ends, largest_first, name, number, percent, response
+from gpuxai.report.findings import Finding, Unchecked, largest_first
+from gpuxai.report.rules.wording import ends, name, number, percent, response
 
 SLIGHT, NOTABLE, MATERIAL, SEVERE = 0.05, 0.1, 0.2, 0.5
 """Moves, in standard deviations of the predictions."""

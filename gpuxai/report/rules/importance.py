@@ -8,16 +8,16 @@ from gpuxai.methods.permutation import PermutationImportance
 from gpuxai.methods.ratios import ratio
 from gpuxai.plots.picking import strongest
 from gpuxai.report.evidence import Evidence
-from gpuxai.report.findings import Finding
+from gpuxai.report.findings import Finding, Unchecked
 from gpuxai.report.request import fair_scorer
-from gpuxai.report.rules.wording import Unchecked, name, names, number, percent, series
+from gpuxai.report.rules.wording import name, names, number, percent, series
 
 MOST_DRIVERS, DRIVERS_SHARE = 5, 0.7
 ROUNDING, SLIGHT, SLIGHT_OF_EVEN = 1e-9, 0.01, 0.1
 """An even share is 1 / features."""
 MDI_OF_EVEN, MDI_BOUNDS, NEGLIGIBLE = 0.75, (0.05, 0.1), 0.01
 HIDING, GROUP_SHARE, LEAST_ASSOCIATION = 1.25, 0.05, 0.5
-LEAK_SHARE, LEAK_SHAP_SHARE, LEAK_SKILL, COPIES = 0.9, 0.5, 0.5, 0.7
+LEAK_SHARE, LEAK_SHAP_SHARE, LEAK_SKILL, COPIES_ASSOCIATION = 0.9, 0.5, 0.5, 0.7
 LEAST_ROWS = 50
 SCORES = {"r2": "R²", "neg_brier_score": "Brier score", "accuracy": "accuracy"}
 
@@ -54,9 +54,11 @@ def ignored(evidence: Evidence) -> Iterator[Finding]:
 def mdi(evidence: Evidence) -> Iterator[Finding]:
     if evidence.impurity is None:
         raise Unchecked(evidence.left_out["impurity"])
-    shuffled, rated = _fair(evidence), evidence.impurity.importances
+    shuffled, rated = _fair_permutation(evidence), evidence.impurity.importances
     total, (low, high) = _total(shuffled), shuffled.interval.T
-    no_help = (low <= NEGLIGIBLE * total) & (high <= np.maximum(rated * total / 2, NEGLIGIBLE * _at_stake(evidence)))
+    no_help = (low <= NEGLIGIBLE * total) & (
+        high <= np.maximum(rated * total / 2, NEGLIGIBLE * _constant_error(evidence))
+    )
     for at in strongest(rated):
         if no_help[at] and rated[at] >= np.clip(MDI_OF_EVEN / len(rated), *MDI_BOUNDS):
             feature = shuffled.feature_names[at]
@@ -70,7 +72,7 @@ def mdi(evidence: Evidence) -> Iterator[Finding]:
 
 
 def correlated(evidence: Evidence) -> Iterator[Finding]:
-    shuffled = _fair(evidence)
+    shuffled = _fair_permutation(evidence)
     if not (evidence.groups or isinstance(evidence.request.groups, str)):
         raise Unchecked("no groups were asked for")
     for at, group, members, joint in _groups(evidence):
@@ -91,25 +93,25 @@ def correlated(evidence: Evidence) -> Iterator[Finding]:
 
 
 def leak(evidence: Evidence) -> Iterator[Finding]:
-    shuffled, shares = _fair(evidence), _shap_shares(evidence)
+    shuffled, shares = _fair_permutation(evidence), _shap_shares(evidence)
     drops, skill = shuffled.importances_mean.clip(0), _skill(evidence)
     suspects = [([at], shuffled, at) for at in range(len(drops))]
     suspects += [
-        (members, joint, at) for at, group, members, joint in _groups(evidence) if _are_copies(evidence, group)
+        (members, joint, at)
+        for at, group, members, joint in _groups(evidence)
+        if evidence.association[group] >= COPIES_ASSOCIATION
     ]
     for members, result, at in suspects:
         others, low = np.delete(drops, members).sum(), result.interval[at, 0]
         dominates = low > 0 and low / (low + others) >= LEAK_SHARE and shares[members].sum() > LEAK_SHAP_SHARE
         if dominates and skill >= LEAK_SKILL and len(members) < len(drops):
             features, drop = tuple(shuffled.feature_names[own] for own in members), result.importances_mean[at]
-            share, (has, it) = (
-                float(drop / (drop + others)),
-                ("has", "it is") if len(members) == 1 else ("have", "they are"),
-            )
+            share = float(drop / (drop + others))
+            has, it_is = ("has", "it is") if len(members) == 1 else ("have", "they are")
             yield Finding(
                 "leak",
                 f"{names(features)} {has} {percent(share)} of all permutation importance, in a model that removes "
-                f"{percent(skill)} of the error of a constant guess. Check that {it} known before the outcome is.",
+                f"{percent(skill)} of the error of a constant guess. Check that {it_is} known before the outcome is.",
                 share,
                 features,
             )
@@ -124,7 +126,7 @@ def _refuse_ungrouped(evidence: Evidence, sets: list[list[int]]) -> None:
         raise Unchecked(f"{names(features)} go together, and were not explained as a group")
 
 
-def _fair(evidence: Evidence) -> PermutationImportance:
+def _fair_permutation(evidence: Evidence) -> PermutationImportance:
     scorer = fair_scorer(evidence.study.model.task)
     if scorer not in evidence.permutations:
         raise Unchecked(evidence.left_out.get("permutation") or evidence.left_out[f"permutation by {scorer}"])
@@ -137,23 +139,19 @@ def _groups(evidence: Evidence) -> Iterator[tuple[int, Hashable, list[int], Perm
     """Each group's place, its name, its features' places, and the groups' importances."""
     if not evidence.groups:
         return
-    if (joint := evidence.group_permutations.get(_fair(evidence).scoring)) is None:
+    if (joint := evidence.group_permutations.get(_fair_permutation(evidence).scoring)) is None:
         raise Unchecked(evidence.left_out["group_permutation"])
     for at, (group, features) in enumerate(evidence.groups.items()):
         yield at, group, list(map(evidence.study.feature_index, features)), joint
-
-
-def _are_copies(evidence: Evidence, group: Hashable) -> bool:
-    return evidence.association[group] >= COPIES
 
 
 def _total(shuffled: PermutationImportance) -> float:
     return float(shuffled.importances_mean.clip(0).sum())
 
 
-def _at_stake(evidence: Evidence) -> float:
+def _constant_error(evidence: Evidence) -> float:
     """How far the best constant guess falls short of a perfect score."""
-    scorer, shares = _fair(evidence).scoring, evidence.performance.class_shares
+    scorer, shares = _fair_permutation(evidence).scoring, evidence.performance.class_shares
     if shares is None:
         return 1.0
     if scorer == "accuracy":
@@ -162,10 +160,10 @@ def _at_stake(evidence: Evidence) -> float:
 
 
 def _skill(evidence: Evidence) -> float:
-    """The share of that which the model makes up. For a regressor, R²."""
-    shuffled, at_stake = _fair(evidence), _at_stake(evidence)
+    """The share of a constant guess's error that the model removes. For a regressor, R²."""
+    shuffled, constant_error = _fair_permutation(evidence), _constant_error(evidence)
     shortfall = (shuffled.scoring != "neg_brier_score") - shuffled.baseline_score
-    return 1 - shortfall / at_stake if at_stake else 0.0
+    return 1 - shortfall / constant_error if constant_error else 0.0
 
 
 def _estimate(result: PermutationImportance, at: int) -> str:

@@ -7,8 +7,8 @@ import numpy as np
 
 from gpuxai.methods.ratios import ratio
 from gpuxai.report.evidence import PAIRS, Evidence
-from gpuxai.report.findings import Finding
-from gpuxai.report.rules.wording import Unchecked, largest_first, names, percent, subject
+from gpuxai.report.findings import Finding, Unchecked, largest_first
+from gpuxai.report.rules.wording import names, percent, subject
 
 LEAST_H_SQUARED, LEAST_PAIR_SHARE = 0.05, 0.1
 

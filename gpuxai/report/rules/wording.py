@@ -1,23 +1,14 @@
-"""What the rules share: the order of their findings, and numbers and names as sentences give them."""
+"""Numbers and names as the findings' sentences give them."""
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from gpuxai.report.evidence import Evidence
-from gpuxai.report.findings import Finding
 
 MOST_NAMED = 8
-
-
-class Unchecked(Exception):
-    """A rule lacks the evidence that it needs. The message is the reason."""
-
-
-def largest_first(sized: list[tuple[float, Finding]]) -> Iterator[Finding]:
-    return (finding for _, finding in sorted(sized, key=lambda pair: -pair[0]))
 
 
 def name(feature: Hashable) -> str:

@@ -19,14 +19,14 @@ def _leading(material: Material) -> list[int]:
     return material.ranked[: int(np.clip(MOST_VIEWS // len(material.outputs), LEAST_FEATURES, MOST_FEATURES))]
 
 
-def drawn(material: Material) -> list[int]:
+def with_panels(material: Material) -> list[int]:
     """The most important features, and those that a finding leads to."""
     wanted = {*_leading(material), *(at for own in material.findings_in("features") for at in own)}
     return [at for at in material.ranked if at in wanted]
 
 
 def _blocks(material: Material) -> Iterator[Html]:
-    shown, leading = drawn(material), _leading(material)
+    shown, leading = with_panels(material), _leading(material)
     order = f"The greatest mean |SHAP| first.{extent(len(shown), len(material.ranked), 'features')} "
     yield tag("p", order, material.files("partial_dependence", "ale", "features", "special_values"))
     yield tag(

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from gpuxai.report.findings import KINDS, Finding
 from gpuxai.report.markup import Html, notice, tag
-from gpuxai.report.sections import importance
 from gpuxai.report.sections.material import Material, Section
 
 
@@ -29,8 +28,7 @@ def _counted(count: int, what: str) -> str:
 
 
 def _item(material: Material, finding: Finding) -> Html:
-    place = importance.place_of(material, finding) if finding.section == "importance" else material.anchor(finding)
-    return tag("li", finding.sentence, " ", tag("a", "See the evidence", href=f"#{place}"))
+    return tag("li", finding.sentence, " ", tag("a", "See the evidence", href=f"#{material.evidence_anchor(finding)}"))
 
 
 SECTION = Section(

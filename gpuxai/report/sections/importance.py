@@ -11,20 +11,12 @@ from gpuxai.plots.importance import BAR, bar_limits, permutation_marks
 from gpuxai.plots.shap import beeswarm
 from gpuxai.plots.text import share_shown
 from gpuxai.report import pictures
-from gpuxai.report.findings import Finding
 from gpuxai.report.markup import Columns, Html, Number, breakable, joined, numbers, table, tag
 from gpuxai.report.sections import features
 from gpuxai.report.sections.material import MOST_TABLE_ROWS, Material, Section, anchor, extent
 from gpuxai.report.sections.model import worsening
 
 MOST_SWARMS, SWARMS_IN_ALL, MOST_REPEATS, MOST_NAMED = 15, 180, 20, 10
-
-
-def place_of(material: Material, finding: Finding) -> str:
-    """The anchor of its evidence."""
-    if finding.kind == "correlated":
-        return "groups"
-    return anchor("importance", *material.features_of(finding)) if len(finding.features) == 1 else "importance-table"
 
 
 def _blocks(material: Material) -> Iterator[Html]:
@@ -55,12 +47,12 @@ def _heading(title: str, unit: str) -> Html:
 
 
 def _table(material: Material, shown: list[int]) -> Html:
-    evidence, drawn = material.evidence, features.drawn(material)
+    evidence, linked = material.evidence, features.with_panels(material)
     summed = f", summed over every {material.output_kind}" * (len(evidence.study.output_names) > 1)
     columns: Columns = {
         "Feature": [
             tag("a", breakable(material.name(at)), href=f"#{anchor('features', at)}")
-            if at in drawn
+            if at in linked
             else material.name(at)
             for at in shown
         ],

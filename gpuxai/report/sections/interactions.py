@@ -65,10 +65,12 @@ def _overview(material: Material, pairs: list[Places], output: int) -> Iterator[
     columns: Columns = {"Pair": [_title(material, own) for own in pairs]}
     if summary:
         yield figure(matrix(summary, material.output_name(output), MATRIX_SIDE), "The matrix", 30, "matrix")
-        columns["Mean |interaction|"] = numbers([summary.strengths()[*own, output] for own in pairs])
+        strengths = summary.strengths()
+        columns["Mean |interaction|"] = numbers([strengths[*own, output] for own in pairs])
     overall = Html()
     if h:
-        columns["H²"] = numbers([_h_squared(material, output).get(own, np.nan) for own in pairs], 2)
+        pairwise = _h_squared(material, output)
+        columns["H²"] = numbers([pairwise.get(own, np.nan) for own in pairs], 2)
         values = h.overall.reshape(len(h.feature_names), -1)[:, output]
         top = strongest(values, LISTED)
         each: Columns = {"Feature": [*map(material.name, top)], "H²": numbers(values[top], 2)}

@@ -81,14 +81,17 @@ class Material:
         strengths = self.evidence.mean_abs_shap[np.ix_(features, self.outputs)].sum(axis=0)
         return [self.outputs[at] for at in strongest(strengths, most)]
 
-    def anchor(self, finding: Finding) -> str:
-        """Of the evidence, for a finding whose section has an article for each feature or pair."""
+    def evidence_anchor(self, finding: Finding) -> str:
         own = anchor(finding.section, *self.features_of(finding))
+        if finding.kind == "correlated":
+            return "groups"
+        if finding.section == "importance":
+            return own if len(finding.features) == 1 else "importance-table"
         return "-for-".join([own, *map(str, self._outputs_of([finding]))])
 
     def views(
         self,
-        anchor: str,
+        place: str,
         blocks: Callable[[int], Iterable[object]],
         outputs: Iterable[int] | None = None,
         findings: Sequence[Finding] = (),
@@ -100,12 +103,10 @@ class Material:
             name = self.output_name(at)
             heading = tag("h4", f"{self.output_kind.capitalize()}: {name}") if several else ""
             quoted = (quote(own) for own in findings if own.output in (name, None))
-            marks = {"id": f"{anchor}-for-{at}", "data_output": at if several else None}
+            marks = {"id": f"{place}-for-{at}", "data_output": at if several else None}
             views.append(tag("div", heading, *quoted, *blocks(at), class_="view", **marks))
         if others := [str(at) for at in self.outputs if at not in drawn]:
-            links = [
-                part for at in drawn for part in (tag("a", self.output_name(at), href=f"#{anchor}-for-{at}"), ", ")
-            ]
+            links = [part for at in drawn for part in (tag("a", self.output_name(at), href=f"#{place}-for-{at}"), ", ")]
             text = "This is drawn only for ", *links[:-1], ". The tables hold all."
             views.append(notice(*text, class_="notice control", data_output=" ".join(others)))
         return joined(views)
