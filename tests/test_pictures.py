@@ -13,7 +13,7 @@ from matplotlib.colors import to_hex, to_rgba_array
 
 import gpuxai
 from gpuxai.plots import effects, interactions, shap
-from gpuxai.plots.chart import Axis, Band, Cells, Chart, Dots, Line
+from gpuxai.plots.chart import Axis, Band, Cells, Chart, Dots, Entry, Line
 from gpuxai.report.pictures import figure
 from gpuxai.report.svg import Frame, drawn
 
@@ -81,6 +81,12 @@ def test_marks_stand_at_their_ticks_whether_categories_go_across_or_down_the_sid
     else:
         assert diamond.get("x") == below.get("x")
     assert int(beside.get("y")) - int(diamond.get("y")) == 4  # a label's baseline is below its middle
+
+
+def test_long_names_stay_apart_in_a_key():
+    key = [Entry(f"{'balance_' * 5}{month}{'_of_account' * 4}", "red") for month in ("may", "june")]
+    first, second = ("".join(own.itertext()) for own in parsed(figure(Chart(key=key), "")).iter("span"))
+    assert "may" in first and "june" in second
 
 
 def test_a_picture_is_the_same_whichever_row_each_dot_or_curve_came_from():

@@ -413,6 +413,13 @@ def test_long_names_that_differ_in_the_middle_stay_apart(ax):
     assert "may" in first and "june" in second and len(second) <= 32
 
 
+def test_long_names_stay_apart_in_a_key(ax):
+    names = [f"{'balance_' * 5}{month}{'_of_account' * 4}" for month in ("april", "june", "may")]
+    summary = explain(np.arange(90.0)[:, None] % 3, np.arange(90) % 3, class_names=names).shap_summary()
+    labels = [text.get_text() for text in summary.plot_importance(ax=ax).get_legend().get_texts()]
+    assert all(month in label for month, label in zip(("april", "june", "may"), labels, strict=True))
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("rows", [1, 60])
 def test_constant_and_empty_columns_and_a_model_without_a_split(rows):

@@ -197,6 +197,16 @@ def test_without_a_target_permutation_is_left_out_and_a_category_has_its_ale(tin
     assert pd.read_csv(tmp_path / "tables/ale.csv")[["value", "count"]].to_numpy().tolist() == [["a", 20], ["b", 20]]
 
 
+def test_the_page_says_which_segment_a_part_lacks_and_counts_one_in_the_singular(tmp_path):
+    X = pd.DataFrame({"a": np.arange(61.0)})
+    y = np.append(np.arange(30) % 2, np.ones(31, int))
+    by = ["mixed"] * 30 + ["all good"] * 31
+    text = Page(gpuxai.Explainer(fit(X, y), X, y).report(tmp_path, scoring="roc_auc", by=np.array(by))).text
+    assert "Permutation importance by segment is left out: for 'all good', this scorer needs" in text
+    assert all(why in text for why in manifest(tmp_path)["left_out"].values())
+    assert "A binary model of 1 feature, on 61 rows." in text
+
+
 def test_a_model_that_is_not_trees_has_no_mdi_or_interactions(tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(TreeModel, "engine", "predict")
     monkeypatch.setattr(evidence, "PREDICT_SHAP_ROWS", 25)

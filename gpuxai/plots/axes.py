@@ -29,7 +29,7 @@ from gpuxai.plots.chart import (
     round_numbers,
 )
 from gpuxai.plots.colors import FAINT, GREY, MUTED
-from gpuxai.plots.text import tick_label, wrapped
+from gpuxai.plots.text import shortened_apart, tick_label, wrapped
 
 COLUMNS, KEY_INCHES = 3, 1.1
 CJK_FONTS = (
@@ -166,8 +166,8 @@ def _draw_key(ax: Axes, chart: Chart) -> None:
         **spacing,
     )
     # Set afterwards, because Matplotlib may drop a label that begins with an underscore.
-    for text, entry in zip(key.get_texts(), chart.key, strict=True):
-        text.set(text=wrapped(entry.label, 16), **_literal(str(entry.label)))
+    for text, label in zip(key.get_texts(), shortened_apart([entry.label for entry in chart.key]), strict=True):
+        text.set(text=wrapped(label, 16), **_literal(label))
     key.set_title(wrapped(chart.key_title, 14, 3))
     key.get_title().set(color=MUTED, **_literal(str(chart.key_title)))
 

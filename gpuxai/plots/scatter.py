@@ -10,6 +10,7 @@ from gpuxai.plots.dots import band_colors, clipped_dots, is_ordinary, sample_not
 from gpuxai.plots.frame import measure_axis
 from gpuxai.plots.picking import strongest
 from gpuxai.plots.scales import MOST_LEVELS, Scale, bulk_of, clipped_note, effect_span, fences, within
+from gpuxai.plots.text import counted
 
 MOST_SPREAD = 12
 """Whole numbers over no more than this are jittered as categories are, or their dots would hide each other."""
@@ -68,7 +69,7 @@ def _placed(result: WithRows, feature: int, data: np.ndarray) -> tuple[Scale, np
     labels = [None if np.isnan(value) else levels[int(value)] if levels else value for value in distinct[kept].tolist()]
     slot_of = np.full(len(distinct), len(kept))
     slot_of[kept] = np.arange(len(kept))
-    labels += [f"{len(distinct) - len(kept)} others"] * (len(kept) < len(distinct))
+    labels += [counted(len(distinct) - len(kept), "other")] * (len(kept) < len(distinct))
 
     inside = numeric & within(data, bulk_of(data[numeric], fences(data[numeric])))
     scale = Scale.of_numbers(name, data[inside] if inside.any() else np.zeros(int(numeric.any())), labels)

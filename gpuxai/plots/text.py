@@ -80,5 +80,9 @@ def output_unit(result: Result, output: int | None) -> str:
     return f"{result.unit} of {'class ' * name.isdigit()}{shortened(name, 22)}"
 
 
+def counted(count: int, what: str) -> str:
+    return f"{count:,} {what}{'s' * (count != 1)}"
+
+
 def share_shown(shown: int, total: int, what: str) -> str:
     return f"{shown:,} of {total:,} {what}" if shown < total else ""

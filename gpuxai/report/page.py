@@ -4,6 +4,7 @@ import base64
 import hashlib
 from importlib import resources
 
+from gpuxai.plots.text import counted
 from gpuxai.report.markup import Html, notice, tag
 from gpuxai.report.sections import SECTIONS, Material, Section
 
@@ -42,7 +43,8 @@ def _hash(source: str) -> str:
 def _header(material: Material) -> Html:
     study = material.evidence.study
     shown, outputs = len(material.outputs), len(study.output_names)
-    about = f"A {study.model.task.kind} model of {len(study.feature_names):,} features, on {study.table.rows:,} rows."
+    features, rows = counted(len(study.feature_names), "feature"), counted(study.table.rows, "row")
+    about = f"A {study.model.task.kind} model of {features}, on {rows}."
     extent = f"Plots are drawn for {shown} of the {outputs:,} outputs, those that vary most. The tables hold all."
     return tag("header", tag("h1", TITLE), tag("p", about), notice(extent) if shown < outputs else "")
 

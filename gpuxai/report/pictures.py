@@ -22,7 +22,7 @@ from gpuxai.plots.chart import (
 )
 from gpuxai.plots.colors import FAINT, MUTED
 from gpuxai.plots.scales import span_of, widened
-from gpuxai.plots.text import shortened, text_width, tick_label, wrapped
+from gpuxai.plots.text import shortened, shortened_apart, text_width, tick_label, wrapped
 from gpuxai.report.markup import Html, joined, tag
 from gpuxai.report.svg import SHADES, Frame, drawn, paint
 
@@ -154,8 +154,8 @@ def _color_bar(cells: Cells) -> Html:
 
 def _key(entries: Sequence[Entry], title: object) -> Html:
     items = []
-    for label, color, marker in entries:
+    for label, (_, color, marker) in zip(shortened_apart([own.label for own in entries], 40), entries, strict=True):
         height = 9 if marker else 2
         swatch = tag("rect", width=9, height=height, y=(9 - height) / 2, rx=5 * (marker == "o"), fill=paint(color))
-        items.append(tag("span", tag("svg", swatch, width=9, height=9, aria_hidden="true"), shortened(label, 40)))
+        items.append(tag("span", tag("svg", swatch, width=9, height=9, aria_hidden="true"), label))
     return tag("p", tag("b", shortened(title, 48)) if title != "" else "", *items, class_="key") if items else Html()

@@ -12,6 +12,7 @@ from gpuxai import options
 from gpuxai.errors import InputError, listed
 from gpuxai.explainer import Explainer
 from gpuxai.outputs import output_path
+from gpuxai.plots.text import counted
 from gpuxai.report.comparison import EarlierTables
 from gpuxai.report.manifest import FORMAT_VERSION
 from gpuxai.report.write import REPORT, Review
@@ -93,7 +94,7 @@ class Rerun:
             return []
         found, changes = explainer.hashes(), []
         if explainer.n_rows != self._rows:
-            changes.append(f"The data has {explainer.n_rows:,} rows, and the report's had {self._rows:,}.")
+            changes.append(f"The data has {counted(explainer.n_rows, 'row')}, and the report's had {self._rows:,}.")
         elif found.data != self._data_hash:
             pairs = zip(self._checksums, found.columns, strict=False)
             columns = [name for (name, earlier), checksum in pairs if checksum != earlier]

@@ -127,7 +127,7 @@ def broken_directions(evidence: Evidence, kind: str) -> Iterator[Finding]:
             if _is_material(breaks, curve, output, scales[output]) != (kind == "monotonicity"):
                 continue
             worst = int(np.argmax(breaks.step_share[output] * breaks.step_size[output]))
-            start, end = ends(*breaks.grid_values[0][worst : worst + 2])
+            start, end = ends(*breaks.grid_values[0][worst : worst + 2], categorical=curve.categorical[0])
             wrong, goes = ("fall", "falls") if breaks.direction[output] > 0 else ("rise", "rises")
             yield Finding(
                 kind,
@@ -167,7 +167,7 @@ def pdp_against_ale(evidence: Evidence) -> Iterator[Finding]:
         sizes = sure / scales * (sure >= GAP_OF_RANGE * np.maximum(*spans))
         if sizes[output := int(sizes.argmax())] >= NOTABLE:
             widest = int(np.abs(gaps[output]).argmax())
-            gap, (place,) = float(abs(gaps[output, widest])), ends(points[widest])
+            gap, (place,) = float(abs(gaps[output, widest])), ends(points[widest], categorical=local.categorical[0])
             sentence = (
                 f"PDP and ALE disagree about {name(feature)}: {response(evidence, output)} spans "
                 f"{number(spans[0][output])} in the PDP and {number(spans[1][output])} in ALE, and the curves are "

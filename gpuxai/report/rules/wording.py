@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuxai.plots.text import level_label
 from gpuxai.report.evidence import Evidence
 
 MOST_NAMED = 8
@@ -35,10 +36,10 @@ def number(value: float, digits: int = 2) -> str:
     return np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
 
 
-def ends(*values: Any) -> list[str]:
-    """Numbers with the digits that tell them apart. Labels stay as they are."""
-    if not all(isinstance(value, int | float | np.number) for value in values):
-        return [str(value) for value in values]
+def ends(*values: Any, categorical: bool = False) -> list[str]:
+    """Numbers with the digits that tell them apart. A category is never rounded, even if it is a number."""
+    if categorical or not all(isinstance(value, int | float | np.number) for value in values):
+        return [level_label(value) for value in values]
     gap, largest = float(np.ptp(values)), float(np.abs(values).max())
     digits = 2 + max(math.floor(math.log10(largest)) - math.floor(math.log10(gap)), 0) if gap else 3
     return [number(value, digits) for value in values]

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuxai.plots.effects import effect, individual_curves
 from gpuxai.plots.shap import dependence
-from gpuxai.plots.text import level_label
+from gpuxai.plots.text import counted, level_label
 from gpuxai.report.markup import Html, percents, row, tag
 from gpuxai.report.pictures import figure
 from gpuxai.report.sections.material import Material, Section, anchor, extent
@@ -62,7 +62,7 @@ def _facts(material: Material, feature: int) -> str:
     evidence = material.evidence
 
     def rows(count: int) -> str:
-        return f"{count:,} row{'s' * (count != 1)} ({percents([count / evidence.study.table.rows])[0].content})"
+        return f"{counted(count, 'row')} ({percents([count / evidence.study.table.rows])[0].content})"
 
     missing = f"Missing in {rows(int(evidence.missing[feature]))}." if evidence.missing[feature] else "Never missing."
     special = [

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from gpuxai.plots.text import counted
 from gpuxai.report.findings import KINDS, Finding
 from gpuxai.report.markup import Html, notice, tag
 from gpuxai.report.sections.material import Material, Section
@@ -24,7 +25,7 @@ def _blocks(material: Material) -> Iterator[Html]:
 
 
 def _counted(count: int, what: str) -> str:
-    return f"{count or 'no'} {what}{'s' * (count != 1)}"
+    return counted(count, what) if count else f"no {what}s"
 
 
 def _item(material: Material, finding: Finding) -> Html:

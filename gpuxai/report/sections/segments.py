@@ -10,7 +10,7 @@ import numpy as np
 from gpuxai.methods.segments import Segments
 from gpuxai.plots.colors import SERIES
 from gpuxai.plots.segments import curve, importances
-from gpuxai.plots.text import level_label
+from gpuxai.plots.text import counted, level_label
 from gpuxai.report.markup import Columns, Html, counts, notice, numbers, row, table, tag
 from gpuxai.report.pictures import figure
 from gpuxai.report.sections.material import MOST_TABLE_ROWS, Material, Section, extent
@@ -21,13 +21,13 @@ MOST_DRAWN, BARS, CURVES, MOST_OUTPUTS = 12, 8, 6, 5
 
 
 def _blocks(material: Material) -> Iterator[Html]:
-    yield material.left_out("segments", "segment_shap")
+    yield material.left_out("segments", "segment_shap", "segment_permutation", "segment_dependence")
     if (segments := material.evidence.segments) is None:
         return
     if segments.withheld:
         yield notice(
-            f"Withheld: {segments.withheld:,} of the segments, with {segments.withheld_rows:,} rows, because the "
-            f"averages of fewer than {LEAST_ROWS} rows could describe a record."
+            f"Withheld: {segments.withheld:,} of the segments, with {counted(segments.withheld_rows, 'row')}, "
+            f"because the averages of fewer than {LEAST_ROWS} rows could describe a record."
         )
     yield _scores(material, segments)
     if len(segments.performance) > MOST_DRAWN:
