@@ -163,11 +163,12 @@ def test_a_broken_direction_is_an_alarm(name):
 
 def test_a_category_that_is_a_number_is_named_as_it_is_spelled():
     X = table(rows=400)
-    X["b"] = pd.Categorical(np.where(X["a"] + 0.3 * noise(1, 400) > 0, 20451.5, 0.125), ordered=True)
-    review = exact(lambda X: -1.0 * (X["b"] == 20451.5) * (1 + 9 * (X["a"] < -0.7)), X, directions={"b": "increasing"})
-    assert "from 0.125 to 20451.5," in found(review, "monotonicity")[0].sentence
+    X["b"] = pd.qcut(X["a"], 3, labels=[0.125, 1.125, 20451.5])
+    low = X["a"].quantile(0.2)
+    review = exact(lambda X: -1.0 * (X["b"] == 20451.5) * (1 + 9 * (X["a"] < low)), X, directions={"b": "increasing"})
+    assert "from 1.125 to 20451.5," in found(review, "monotonicity")[0].sentence
     (gap,) = (own.sentence for own in found(review, "pdp-ale") if own.features == ("b",))
-    assert " at 0.125." in gap or " at 20451.5." in gap
+    assert " at 20451.5." in gap
 
 
 def test_a_small_break_is_only_a_wiggle():

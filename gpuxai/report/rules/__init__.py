@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from gpuxai.report.evidence import Evidence
-from gpuxai.report.findings import KINDS, Finding, Unchecked, largest_first
+from gpuxai.report.findings import KINDS, Finding, Unchecked
 from gpuxai.report.rules import curves, importance, pairs
 
 RULES: dict[str, Callable[[Evidence], Iterator[Finding]]] = {
