@@ -44,10 +44,13 @@ static double* meet(double value) {
   swapcontext(&lanes[lane], &scheduler);
   return board;
 }
-static bool __any_sync(unsigned, bool value) {
+static unsigned __ballot_sync(unsigned, bool value) {
   double* board = meet(value);
-  return std::count(board, board + 32, 1.0) > 0;
+  unsigned bits = 0;
+  for (int lane = 0; lane < 32; lane++) bits |= unsigned(board[lane]) << lane;
+  return bits;
 }
+static bool __any_sync(unsigned all, bool value) { return __ballot_sync(all, value); }
 static double __shfl_down_sync(unsigned, double value, int by) {
   int from = threadIdx.x % 32 + by;
   double* board = meet(value);

@@ -75,7 +75,7 @@ def test_receivers_are_the_inverse_of_givers(rows):
 
 
 def test_small_shuffles_are_uniform():
-    orders = Shuffles([np.ones(5, int)], 12_000, seed=0).donors(CPU, 0, 32)[:, :5]
+    orders = Shuffles([np.ones(5, int)], 12_000, seed=0).donors(CPU, 0, padded(5))[:, :5]
     _, counts = np.unique(orders, axis=0, return_counts=True)
     assert len(counts) == 120 and stats.chisquare(counts).pvalue > 1e-3
 
@@ -89,7 +89,7 @@ def test_large_shuffles_ignore_position_and_neighbours():
 
 def test_the_largest_shuffle_stays_in_range():
     rows = Shuffles.MOST_ROWS
-    donors = Shuffles([np.array([0, rows // 2, rows // 2])], 1, seed=0).donors(CPU, rows - 992, 992)
+    donors = Shuffles([np.array([0, rows // 2, rows // 2])], 1, seed=0).donors(CPU, rows - 960, 960)
     assert set(donors[0]) == {1, 2} and abs(donors.mean() - 1.5) < 0.06
 
 

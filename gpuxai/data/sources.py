@@ -75,7 +75,7 @@ class Memory(Source):
     def __init__(self, rows: Any) -> None:
         self._rows, self.names, self.bare_array = rows, names_of(rows), is_array(rows)
 
-    def table(self, names: Sequence[Hashable], apart: Apart, _unused: Any = None) -> Table:
+    def table(self, names: Sequence[Hashable], apart: Apart) -> Table:
         piece = Columns.of(self._rows, names)
         return lined_up([piece], [piece.count()], [sliced(*column, [piece.count()]) for column in apart])
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from gpuxai.kernels.device import Array, Device, Stages, Tables
-from gpuxai.kernels.lanes import Column, Lanes, Table, add_each, as_int32, vectorized, where
+from gpuxai.kernels.lanes import Column, Lanes, Table, add_each, as_int32, larger, smaller, vectorized, where
 
 MISSING = 0
 
@@ -37,7 +37,7 @@ def rank_values(
     at = column * GUIDE
     place = (value - scales[2 * column]) * scales[2 * column + 1]
     last = guides[at + LAST_BUCKET] - guides[at + FIRST_BUCKET]
-    bucket = as_int32(where(place > 0, where(place < last, place, last), 0))
+    bucket = as_int32(smaller(larger(0, place), last))
     reached = last_reached(cuts, buckets[bucket + guides[at + FIRST_BUCKET]], guides[at + CANDIDATES], value)
     codes[column] = where(value == value, reached + (1 - guides[at + BEFORE]), MISSING)
 

@@ -18,13 +18,13 @@ from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
 from gpuxai.kernels.compiling import compiled
-from gpuxai.kernels.device import Array, Device, Fixed, Scratch, Stages, rows_of
-from gpuxai.kernels.lanes import WIDTH, ColumnType
+from gpuxai.kernels.device import Array, Device, Fixed, Notes, Scratch, Stages, rows_of
+from gpuxai.kernels.lanes import WIDTH, ColumnType, TableType
 
 CACHE_LINE = 64
 STAGED_BYTES, LEAST_STAGED = 384 << 10, 8
 """The vectors that go through a stage together have this much scratch, but are at least this many."""
-STAGE = 0.5
+STAGE, NOTES = 0.5, ()
 """Among a shell's constants, which are ints, it marks the argument that is the stage."""
 
 
@@ -36,21 +36,22 @@ class Cpu(Device):
     threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
     def launch(self, kernel: Callable[..., None], *arguments: Array | Scratch | int) -> None:
+        width = getattr(kernel, "width", WIDTH)
         stages = next((own for own in arguments if isinstance(own, Stages)), 1)
         cells = sum(own.cells for own in arguments if isinstance(own, Scratch))
-        vectors = max(STAGED_BYTES // (4 * WIDTH * (cells or 1)), LEAST_STAGED) if stages > 1 else 1
-        values = tuple(self._value(argument, vectors) for argument in arguments)
+        vectors = max(STAGED_BYTES // (4 * width * (cells or 1)), LEAST_STAGED) if stages > 1 else 1
+        values = tuple(self._value(argument, vectors, width) for argument in arguments)
         layout = tuple((value.dtype, value.ndim) for value in values)
-        fixed = tuple(
-            int(own) if isinstance(own, Fixed) else STAGE if isinstance(own, Stages) else None for own in arguments
-        )
+        fixed = tuple(map(_constant, arguments))
         with _compiling:
             shell = _shell(kernel, layout, fixed)
         shell(rows_of(arguments), stages, vectors, values)
 
-    def _value(self, argument: Any, vectors: int) -> Any:
+    def _value(self, argument: Any, vectors: int, width: int) -> Any:
+        if isinstance(argument, Notes):
+            return np.empty(argument.cells, argument.dtype)
         if isinstance(argument, Scratch):
-            return self.empty((vectors, argument.cells, WIDTH), argument.dtype)
+            return self.empty((vectors, argument.cells, width), argument.dtype)
         return argument if isinstance(argument, np.ndarray) else np.int32(argument)
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -70,13 +71,22 @@ CPU = Cpu()
 _compiling = threading.Lock()
 
 
+def _constant(argument: Any) -> Any:
+    """What is compiled in of an argument."""
+    if isinstance(argument, Notes):
+        return NOTES
+    return int(argument) if isinstance(argument, Fixed) else STAGE if isinstance(argument, Stages) else None
+
+
 @cache
 def _shell(kernel: Callable[..., None], layout: tuple[tuple[Any, int], ...], fixed: tuple[float | None, ...]) -> Any:
+    width = getattr(kernel, "width", WIDTH)
+
     def shell(rows: int, stages: int, vectors: int, arguments: Any) -> None:
-        for first in range(0, rows, vectors * WIDTH):
+        for first in range(0, rows, vectors * width):
             for stage in range(stages):
-                for vector in range(min(vectors, (rows - first) // WIDTH)):
-                    kernel(*_views(arguments, fixed, first + vector * WIDTH, vector, stage))
+                for vector in range(min(vectors, (rows - first) // width)):
+                    kernel(*_views(arguments, fixed, width, first + vector * width, vector, stage))
 
     kinds = [
         types.Array(numba.from_dtype(dtype), ndim, "C", readonly=True) if ndim else numba.from_dtype(dtype)
@@ -86,14 +96,16 @@ def _shell(kernel: Callable[..., None], layout: tuple[tuple[Any, int], ...], fix
     return compiled(shell, signature, variant=repr((kernel.__name__, layout, fixed)), _nrt=False)
 
 
-@intrinsic
-def _views(typing: Any, arguments: Any, fixed: Any, row: Any, vector: Any, stage: Any) -> Any:
+@intrinsic(prefer_literal=True)
+def _views(typing: Any, arguments: Any, fixed: Any, width: Any, row: Any, vector: Any, stage: Any) -> Any:
     """The arguments as a kernel sees them from one vector of rows. Scratch is the three-dimensional arrays."""
 
-    def view_type(kind: Any) -> Any:
+    def view_type(kind: Any, constant: Any = None) -> Any:
         if not isinstance(kind, types.Array):
             return kind
-        return types.CPointer(kind.dtype) if kind.ndim == 1 else ColumnType(kind.dtype)
+        if kind.ndim > 1:
+            return ColumnType(kind.dtype, width.literal_value)
+        return types.CPointer(kind.dtype) if isinstance(constant, types.BaseTuple) else TableType(kind.dtype)
 
     def view(context: Any, builder: Any, place: Any, kind: Any, value: Any, constant: Any) -> Any:
         row, vector, stage = place
@@ -107,7 +119,7 @@ def _views(typing: Any, arguments: Any, fixed: Any, row: Any, vector: Any, stage
         if kind.ndim == 2:
             column.first, column.pitch = builder.gep(array.data, [row]), builder.extract_value(array.shape, 1)
         else:
-            pitch = column.pitch = context.get_constant(types.intp, WIDTH)
+            pitch = column.pitch = context.get_constant(types.intp, width.literal_value)
             column.first = builder.gep(
                 array.data, [builder.mul(builder.mul(vector, pitch), builder.extract_value(array.shape, 1))]
             )
@@ -116,7 +128,7 @@ def _views(typing: Any, arguments: Any, fixed: Any, row: Any, vector: Any, stage
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(arguments, *(cgutils.unpack_tuple(builder, value) for value in values[:2]), strict=True)
         return context.make_tuple(
-            builder, signature.return_type, [view(context, builder, values[2:], *p) for p in pairs]
+            builder, signature.return_type, [view(context, builder, values[3:], *p) for p in pairs]
         )
 
-    return types.Tuple([view_type(kind) for kind in arguments])(arguments, fixed, row, vector, stage), emit
+    return types.Tuple(list(map(view_type, arguments, fixed)))(arguments, fixed, width, row, vector, stage), emit

@@ -81,12 +81,17 @@ class _Primitive(_internal_types.BuiltinFunc):
 
 PRIMITIVES = {
     lanes.where: _Primitive("({} ? {} : {})", None),
+    lanes.larger: _Primitive("({1} > {0} ? {1} : {0})", None),
+    lanes.smaller: _Primitive("({1} < {0} ? {1} : {0})", None),
     lanes.any_lane: _Primitive("__any_sync(0xffffffffu, {})", "bool"),
+    lanes.as_bits: _Primitive("(int)__ballot_sync(0xffffffffu, {})", "int32"),
+    lanes.as_mask: _Primitive("(({} >> threadIdx.x % 32 & 1) != 0)", "bool"),
     lanes.has_bit: _Primitive("(({} >> {} & 1) != 0)", "bool"),
     lanes.as_int32: _Primitive("(int)({})", "int32"),
     lanes.as_uint32: _Primitive("(unsigned)({})", "uint32"),
     lanes.as_float32: _Primitive("(float)({})", "float32"),
     lanes.as_float64: _Primitive("(double)({})", "float64"),
+    lanes.wrapped_sum: _Primitive("(int)((unsigned)({}) + (unsigned)({}))", "int32"),
     lanes.add_total: _Primitive("add_total({}, {}, {})", "void"),
     lanes.add_each: _Primitive("add_each({}, {}, {})", "void"),
     lanes.add_records: _Primitive("add_records({}, {}, {}, {}, {}, {})", "void"),
@@ -97,6 +102,7 @@ PRIMITIVES = {
 def _for_cuda(value: Any) -> Any:
     if callable(value) and value in PRIMITIVES:
         return PRIMITIVES[value]
+    value = getattr(value, "whole", value)  # a thread has one row, and no parts
     return _device_function(value) if getattr(value, "is_lane_code", False) else value
 
 

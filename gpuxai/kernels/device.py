@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpuxai.errors import InputError
-from gpuxai.kernels.lanes import WIDTH
+from gpuxai.kernels.lanes import WIDE
 
 STAGE_BYTES = 32 << 10
 
@@ -23,6 +23,10 @@ class Scratch:
 
     cells: int
     dtype: DTypeLike
+
+
+class Notes(Scratch):
+    """Scratch for scalars, which are the same for all rows. It arrives as a Table."""
 
 
 class Fixed(int):
@@ -48,7 +52,7 @@ def fixed_if(usual: int, value: int) -> int:
 
 def padded(rows: int) -> int:
     """Room for the rows in whole lanes. An odd number of them keeps cells out of each other's cache sets."""
-    return (-(-rows // WIDTH) | 1) * WIDTH
+    return (-(-rows // WIDE) | 1) * WIDE
 
 
 class Device(ABC):
@@ -118,5 +122,5 @@ def rows_of(arguments: tuple[Any, ...]) -> int:
     """The padded rows of a launch. Kernels check no bounds, so a mismatch must stop here."""
     arrays = [argument for argument in arguments if hasattr(argument, "ndim") and argument.ndim]
     (rows,) = {array.shape[1] for array in arrays if array.ndim == 2}
-    assert rows % WIDTH == 0 and all(array.ndim <= 2 and array.flags.c_contiguous for array in arrays)
+    assert rows % WIDE == 0 and all(array.ndim <= 2 and array.flags.c_contiguous for array in arrays)
     return int(rows)

@@ -13,7 +13,8 @@ import numpy as np
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.compiling import compiled
 from gpuxai.kernels.splits import MANY_WORDS
-from gpuxai.kernels.tour import DOWN, FEATURE, OP, OPERAND, RULE, Tour
+from gpuxai.kernels.steps import FEATURE, OP, OPERAND, RULE, UP
+from gpuxai.kernels.tour import Tour
 
 
 class Grid(NamedTuple):
@@ -88,7 +89,7 @@ def _fill_events(
     for step in range(len(steps)):
         own = axis = steps[step, FEATURE]
         first = count
-        while steps[step, OP] != DOWN and origin[own] >= 0:
+        while steps[step, OP] != UP and origin[own] >= 0:
             begin, end = axis_starts[axis], axis_starts[axis + 1]
             for point in range(begin, end):
                 arrives[point] = 1
@@ -106,7 +107,7 @@ def _fill_events(
                     right = arrives[point] - left
                     if left != was_left or right != was_right:
                         events[count, 0] = origin[own] + (point - begin) * stride[own]
-                        events[count, 1], events[count, 2] = left - was_left, right - was_right
+                        events[count, 1], events[count, 2] = left - was_left, left + right - was_left - was_right
                         count += 1
                     was_left, was_right = left, right
             else:

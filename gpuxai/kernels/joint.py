@@ -4,19 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuxai.kernels.bins import starts_of
-from gpuxai.kernels.device import Array, Device, Scratch, Tables
-from gpuxai.kernels.events import Grid, grid_events
-from gpuxai.kernels.lanes import Column, Table, vectorized
+from gpuxai.kernels.bins import MISSING, starts_of
+from gpuxai.kernels.device import Array, Device, Tables
+from gpuxai.kernels.events import Grid
+from gpuxai.kernels.lanes import Column, Table, vectorized, where
 from gpuxai.kernels.links import Link
 from gpuxai.kernels.moments import MOMENTS, add_moments, all_moments, needed_moments
 from gpuxai.kernels.reversals import Routes, total_moves_of
-from gpuxai.kernels.sweep import respond, set_intercepts, walk
+from gpuxai.kernels.splits import copy_codes
+from gpuxai.kernels.sweep import respond, set_intercepts, sweep
 from gpuxai.kernels.sweep_tables import Rows, Sweep
 
-CURVE = 7
-FIRST_CELL, CODES, FIRST_MEAN, MEAN_STOP, FIRST_ROUTE, FIRST_READ, READ_STOP = range(CURVE)
-"""A feature's ints: its cells, those whose moments are wanted, its routes or -1, and the points that read it."""
+CURVE = 9
+FIRST_CELL, CODES, FIRST_SHOWN, SHOWN_STOP, FIRST_MEAN, MEAN_STOP, FIRST_ROUTE, FIRST_READ, READ_STOP = range(CURVE)
+"""A feature's ints: its cells, those that are *shown* for all rows, the places among those whose moments are wanted,
+its routes through them or -1, and the points that read it.
+"""
 
 
 @vectorized
@@ -26,15 +29,16 @@ def along_curves(
     leaves: Table,
     trees: Table,
     scales: Table,
-    players: Table,
-    event_starts: Table,
+    roles: Table,
     events: Table,
     curves: Table,
-    mean_codes: Table,
+    shown_cells: Table,
+    mean_places: Table,
     reads: Table,
-    route_codes: Table,
+    route_places: Table,
     route_starts: Table,
     tree_count: int,
+    features: int,
     width: int,
     outputs: int,
     link: int,
@@ -44,7 +48,7 @@ def along_curves(
     mean_count: int,
     moments: int,
     given_count: int,
-    codes: Column,
+    given_codes: Column,
     offsets: Column,
     weights: Column,
     given: Column,
@@ -52,36 +56,48 @@ def along_curves(
     totals: Table,
     moves: Table,
     largest: Column,
-    responses: Column,
-    states: Column,
+    codes: Column,
+    notes: Table,
     values: Column,
+    gaps: Column,
     sums: Column,
     changes: Column,
-    margins: Column,
+    intercepts: Column,
+    responses: Column,
 ) -> None:
-    walk(
-        steps, bitsets, leaves, trees, players, players, event_starts, events,
-        tree_count, width, outputs, cells, 0, 0, codes, codes, states, values, sums, changes,
+    copy_codes(features, given_codes, codes)
+    sweep(
+        steps, bitsets, leaves, trees, roles, events, tree_count, width, outputs, cells, 0, 0,
+        codes, codes, notes, values, gaps, sums, changes,
     )  # fmt: skip
-    set_intercepts(scales, outputs, offset_count, offsets, margins)
+    set_intercepts(scales, outputs, offset_count, offsets, intercepts)
     for at in range(0, curve_count * CURVE, CURVE):
+        first = curves[at + FIRST_CELL]
         size = curves[at + CODES]
-        for code in range(size):
-            cell = curves[at + FIRST_CELL] + code
-            if code > 0:
-                for k in range(outputs):
-                    changes[k * cells + cell] += changes[k * cells + cell - 1]
-            respond(link, scales, outputs, cells, cell, sums, changes, margins)
+        for k in range(outputs):
+            running = changes[k * cells + first]
+            for cell in range(k * cells + first + 1, k * cells + first + size):
+                running += changes[cell]
+                changes[cell] = running
+        for read in range(curves[at + FIRST_READ], curves[at + READ_STOP]):
+            code = given[reads[read]]
+            own_cell = where(code == MISSING, size, code) + (first - 1)
+            respond(link, outputs, cells, own_cell, 0, sums, changes, intercepts, responses)
             for k in range(outputs):
-                responses[k * size + code] = margins[k]
+                result[k * given_count + reads[read]] = responses[k]
+        for shown in range(curves[at + FIRST_SHOWN], curves[at + SHOWN_STOP]):
+            place = (shown - curves[at + FIRST_SHOWN]) * outputs
+            respond(link, outputs, cells, first + shown_cells[shown], place, sums, changes, intercepts, responses)
         for k in range(outputs):
             for mean in range(curves[at + FIRST_MEAN], curves[at + MEAN_STOP]):
-                add_moments(totals, k * mean_count + mean, moments, responses[k * size + mean_codes[mean]], weights[0])
+                add_moments(
+                    totals, k * mean_count + mean, moments, responses[mean_places[mean] * outputs + k], weights[0]
+                )
             if curves[at + FIRST_ROUTE] >= 0:
-                route = curves[at + FIRST_ROUTE] + k
-                total_moves_of(route_codes, route_starts, route, k * size, responses, weights[0], moves, largest)
-            for read in range(curves[at + FIRST_READ], curves[at + READ_STOP]):
-                result[k * given_count + reads[read]] = responses[given[reads[read]] + k * size]
+                total_moves_of(
+                    route_places, route_starts, curves[at + FIRST_ROUTE] + k, k, outputs, moments == MOMENTS,
+                    responses, weights, moves, largest,
+                )  # fmt: skip
 
 
 class JointSweep:
@@ -92,11 +108,15 @@ class JointSweep:
         self._sweep, self._link = sweep, link
         features = sorted({*(grid.features[0] for grid in means), *routes, *read.tolist()})
         sizes = sweep.tour.bins.sizes[features]
-        grids = [Grid((at,), (np.arange(size),)) for at, size in zip(features, sizes, strict=True)]
-        starts, events = grid_events(sweep.tour, grids)
+        # Missing comes last. That saves an event at each split that sends it right, as most of XGBoost's do.
+        grids = [Grid((at,), (np.roll(np.arange(size), -1),)) for at, size in zip(features, sizes, strict=True)]
+        mean_codes = {grid.features[0]: grid.codes[0] for grid in means}
+        shown = {at: np.union1d(mean_codes.get(at, []), routes.get(at, [])).astype(int) for at in features}
+        shown_starts = starts_of([len(own) for own in shown.values()])
         mean_starts, reads = starts_of([grid.cells for grid in means]), read.argsort(kind="stable")
         curves = np.zeros((len(features), CURVE), np.int32)
         curves[:, FIRST_CELL], curves[:, CODES], curves[:, FIRST_ROUTE] = starts_of(sizes)[:-1], sizes, -1
+        curves[:, FIRST_SHOWN], curves[:, SHOWN_STOP] = shown_starts[:-1], shown_starts[1:]
         averaged = np.searchsorted(features, [grid.features[0] for grid in means])
         curves[averaged, FIRST_MEAN], curves[averaged, MEAN_STOP] = mean_starts[:-1], mean_starts[1:]
         curves[np.searchsorted(features, list(routes)), FIRST_ROUTE] = sweep.outputs * np.arange(len(routes))
@@ -104,16 +124,21 @@ class JointSweep:
             read[reads].searchsorted(features, side) for side in ("left", "right")
         )
         self._tables = Tables(
-            players=sweep.players([grid.features for grid in grids]),
-            event_starts=starts,
-            events=events,
+            **sweep.grid_tables(grids),
             curves=curves,
-            mean_codes=np.concatenate([[], *(grid.codes[0] for grid in means)]).astype(np.int32),
+            shown_cells=np.concatenate(
+                [(own - 1) % size for own, size in zip(shown.values(), sizes, strict=True)]
+            ).astype(np.int32),
+            mean_places=np.concatenate([[], *(shown[at].searchsorted(own) for at, own in mean_codes.items())]).astype(
+                np.int32
+            ),
             reads=reads.astype(np.int32),
         )
-        self._routes = Routes(list(routes.values()) or [np.empty(0)], sweep.outputs)
+        self._routes = Routes(
+            [shown[at].searchsorted(own) for at, own in routes.items()] or [np.empty(0)], sweep.outputs
+        )
         self._sizes = len(features), int(sizes.sum()), int(mean_starts[-1])
-        self._scratch = Scratch(sweep.outputs * int(sizes.max()), sweep.dtype), *sweep.scratch(int(sizes.sum()))
+        self._scratch = sweep.scratch(int(sizes.sum()), responses=int(np.diff(shown_starts).max()) + 1)
 
     def __call__(
         self, device: Device, rows: Rows, weights: Array, weighted: bool, points: Array

@@ -4,7 +4,7 @@ A kernel is a plain function for one *lane*. Here a lane is a SIMD vector of WID
 lowers to whatever the processor has. In `cuda.py` it is one thread of a warp.
 
     Lanes    a number per row: arithmetic, bit operators and comparisons, with lanes or scalars
-    Mask     a truth value per row: `&`, `|`, `where` and `any_lane`
+    Mask     a truth value per row: `&`, `|`, `where` and `any_lane`; `as_bits` packs it into one int
     Column   lanes in memory: `column[i]` reads or writes cell i of every row, and `column[lanes]` reads its own
     Table    numbers shared by all rows: `table[i]` is a scalar and `table[lanes]` a gather
 """
@@ -17,9 +17,17 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    lower_cast,
+    models,
+    register_jitable,
+    register_model,
+    type_callable,
+)
 
-WIDTH = 32
+WIDTH, WIDE = 32, 64
 RECORD = 8
 
 Lanes: TypeAlias = Any
@@ -29,7 +37,6 @@ Table: TypeAlias = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 INT32 = ir.IntType(32)
-MASK_BITS = ir.VectorType(INT32, WIDTH)
 
 
 def vectorized(function: Function) -> Function:
@@ -38,38 +45,64 @@ def vectorized(function: Function) -> Function:
     return register_jitable(forceinline=True, error_model="numpy", _nrt=False)(function)
 
 
+def wide(kernel: Function) -> Function:
+    """Mark a kernel that works `in_parts`. It takes more rows at once, which share the cost of setting a step up."""
+    kernel.width = WIDE  # type: ignore[attr-defined]
+    return vectorized(kernel)
+
+
 class LanesType(types.Type):
-    def __init__(self, dtype: types.Number) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: types.Number, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Lanes({dtype}, {width})")
 
-
-class ColumnType(types.Type):
-    def __init__(self, dtype: types.Number) -> None:
-        self.dtype = dtype
-        super().__init__(f"Column({dtype})")
+    def unify(self, context: Any, other: Any) -> Any:
+        """So a sum of lanes may start as a scalar."""
+        return self if isinstance(other, types.Number) else None
 
 
 class MaskType(types.Type):
     """All ones or all zeros, in 32 bits a lane."""
 
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Mask({width})")
 
-MASK = MaskType("Mask")
+
+class ColumnType(types.Type):
+    def __init__(self, dtype: types.Number, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Column({dtype}, {width})")
+
+
+class TableType(types.Type):
+    def __init__(self, dtype: types.Number) -> None:
+        self.dtype = dtype
+        super().__init__(f"Table({dtype})")
 
 
 @register_model(LanesType)
 def _lanes_model(manager: Any, kind: LanesType) -> Any:
-    return models.PrimitiveModel(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), WIDTH))
+    return models.PrimitiveModel(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.width))
 
 
 @register_model(MaskType)
 def _mask_model(manager: Any, kind: MaskType) -> Any:
-    return models.PrimitiveModel(manager, kind, MASK_BITS)
+    return models.PrimitiveModel(manager, kind, _ints(kind.width))
 
 
 @register_model(ColumnType)
 def _column_model(manager: Any, kind: ColumnType) -> Any:
     return models.StructModel(manager, kind, [("first", types.CPointer(kind.dtype)), ("pitch", types.intp)])
+
+
+@register_model(TableType)
+def _table_model(manager: Any, kind: TableType) -> Any:
+    return models.PrimitiveModel(manager, kind, manager.lookup(kind.dtype).get_value_type().as_pointer())
+
+
+def _ints(width: int) -> Any:
+    return ir.VectorType(INT32, width)
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, target: LanesType) -> Any:
@@ -78,7 +111,7 @@ def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, target: LanesTy
     if not isinstance(kind, LanesType):
         scalar = context.cast(builder, value, kind, target.dtype)
         first = builder.insert_element(ir.Constant(vector, ir.Undefined), scalar, INT32(0))
-        return builder.shuffle_vector(first, first, ir.Constant(MASK_BITS, None))
+        return builder.shuffle_vector(first, first, ir.Constant(_ints(target.width), None))
     if value.type == vector:
         return value
     if isinstance(kind.dtype, types.Integer) and isinstance(target.dtype, types.Integer):
@@ -90,16 +123,26 @@ def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, target: LanesTy
     return (builder.fpext if target.dtype == types.float64 else builder.fptrunc)(value, vector)
 
 
+lower_cast(types.Number, LanesType)(
+    lambda context, builder, kind, target, value: _as_lanes(context, builder, value, kind, target)
+)
+
+
+def _width(*kinds: Any) -> int:
+    return max((kind.width for kind in kinds if isinstance(kind, LanesType | MaskType)), default=WIDTH)
+
+
 def _common(*kinds: Any) -> LanesType:
     """Scalars take the lanes' type, and mixed lanes the wider of theirs, as in C."""
     order = [types.int32, types.uint32, types.int64, types.float32, types.float64]
     dtypes = [kind.dtype for kind in kinds if isinstance(kind, LanesType)] or [k for k in kinds if k in order]
-    return LanesType(max(dtypes or [types.int32], key=order.index))
+    return LanesType(max(dtypes or [types.int32], key=order.index), _width(*kinds))
 
 
-def _define(operators: list[Any], emit: Callable[..., Any], result: Any = None) -> None:
+def _define(operators: list[Any], emit: Callable[..., Any], compares: bool = False) -> None:
     def typer(a: Any, b: Any) -> Any:
-        return (result or _common(a, b)) if isinstance(a, LanesType) or isinstance(b, LanesType) else None
+        if isinstance(a, LanesType) or isinstance(b, LanesType):
+            return MaskType(_width(a, b)) if compares else _common(a, b)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = _common(*signature.args)
@@ -127,17 +170,17 @@ def _comparison(symbol: str) -> Callable[..., Any]:
             compare = builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered
         else:
             compare = builder.icmp_signed if dtype.signed else builder.icmp_unsigned
-        return _opaque(builder, builder.sext(compare(symbol, a, b), MASK_BITS))
+        return _opaque(builder, builder.sext(compare(symbol, a, b), _ints(a.type.count)))
 
     return emit
 
 
 def _opaque(builder: Any, mask: Any) -> Any:
     """The same mask, hidden from LLVM, which would narrow it to one bit a lane and repack it at every branch."""
-    floats = ir.VectorType(ir.FloatType(), WIDTH)
-    name = f"llvm.arithmetic.fence.v{WIDTH}f32"
+    floats = ir.VectorType(ir.FloatType(), mask.type.count)
+    name = f"llvm.arithmetic.fence.v{floats.count}f32"
     fence = cgutils.get_or_insert_function(builder.module, ir.FunctionType(floats, [floats]), name)
-    return builder.bitcast(builder.call(fence, [builder.bitcast(mask, floats)]), MASK_BITS)
+    return builder.bitcast(builder.call(fence, [builder.bitcast(mask, floats)]), mask.type)
 
 
 def _define_operators() -> None:
@@ -149,9 +192,9 @@ def _define_operators() -> None:
         _define([getattr(operator, name)], _arithmetic(name))
     _define([operator.rshift], lambda builder, dtype, a, b: (builder.ashr if dtype.signed else builder.lshr)(a, b))
     for name, symbol in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
-        _define([getattr(operator, name)], _comparison(symbol), MASK)
+        _define([getattr(operator, name)], _comparison(symbol), compares=True)
     for op in (operator.and_, operator.or_):
-        type_callable(op)(lambda context: lambda a, b: MASK if a == b == MASK else None)
+        type_callable(op)(lambda context: lambda a, b: a if isinstance(a, MaskType) and a == b else None)
         lower_builtin(op, MaskType, MaskType)(
             lambda context, builder, signature, masks, op=op: getattr(builder, op.__name__)(*masks)
         )
@@ -163,8 +206,9 @@ _define_operators()
 @type_callable(operator.getitem)
 def _type_read(context: Any) -> Any:
     def typer(memory: Any, index: Any) -> Any:
-        gather = isinstance(memory, types.CPointer) and isinstance(index, LanesType)
-        return LanesType(memory.dtype) if gather or isinstance(memory, ColumnType) else None
+        if isinstance(memory, TableType):
+            return LanesType(memory.dtype, index.width) if isinstance(index, LanesType) else memory.dtype
+        return LanesType(memory.dtype, memory.width) if isinstance(memory, ColumnType) else None
 
     return typer
 
@@ -175,11 +219,14 @@ def _type_write(context: Any) -> Any:
 
 
 def _cell(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    # An empty "convergent" call stops LLVM from unrolling loops of unknown length. Ours are short, and already wide.
+    nothing = cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.VoidType(), []), "llvm.sideeffect")
+    builder.call(nothing, [], attrs=("convergent",))
     kind = signature.args[0]
     column = cgutils.create_struct_proxy(kind)(context, builder, value=values[0])
     index = context.cast(builder, values[1], signature.args[1], types.intp)
     address = builder.gep(column.first, [builder.mul(index, column.pitch)])
-    return builder.bitcast(address, context.get_value_type(LanesType(kind.dtype)).as_pointer())
+    return builder.bitcast(address, context.get_value_type(LanesType(kind.dtype, kind.width)).as_pointer())
 
 
 @lower_builtin(operator.getitem, ColumnType, types.Integer)
@@ -189,11 +236,9 @@ def _read(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @lower_builtin(operator.setitem, ColumnType, types.Integer, types.Any)
 def _write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    lanes = _as_lanes(context, builder, values[2], signature.args[2], LanesType(signature.args[0].dtype))
+    column = signature.args[0]
+    lanes = _as_lanes(context, builder, values[2], signature.args[2], LanesType(column.dtype, column.width))
     builder.store(lanes, _cell(context, builder, signature, values), align=4)
-    # An empty "convergent" call stops LLVM from unrolling loops of unknown length. Ours are short, and already wide.
-    nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "")
-    builder.call(nothing, [], attrs=("convergent", "readnone", "nounwind"))
     return context.get_dummy_value()
 
 
@@ -205,13 +250,20 @@ def _each_lane(builder: Any, lanes: Any) -> Callable[[int], Any]:
 
 
 def _gathered(builder: Any, table: Any, indices: Any) -> Any:
-    lanes = ir.Constant(ir.VectorType(table.type.pointee, WIDTH), ir.Undefined)
-    for lane, index in enumerate(map(_each_lane(builder, indices), range(WIDTH))):
+    lanes = ir.Constant(ir.VectorType(table.type.pointee, indices.type.count), ir.Undefined)
+    for lane, index in enumerate(map(_each_lane(builder, indices), range(indices.type.count))):
         lanes = builder.insert_element(lanes, builder.load(builder.gep(table, [index])), INT32(lane))
     return lanes
 
 
-@lower_builtin(operator.getitem, types.CPointer, LanesType)
+@lower_builtin(operator.getitem, TableType, types.Integer)
+def _look_up(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    number = builder.load(builder.gep(values[0], [values[1]]))
+    number.set_metadata("invariant.load", builder.module.add_metadata([]))  # so that it can leave a loop
+    return number
+
+
+@lower_builtin(operator.getitem, TableType, LanesType)
 def _gather(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return _gathered(builder, *values)
 
@@ -219,8 +271,8 @@ def _gather(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @lower_builtin(operator.getitem, ColumnType, LanesType)
 def _read_own(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     column = cgutils.create_struct_proxy(signature.args[0])(context, builder, value=values[0])
-    pitch = _as_lanes(context, builder, column.pitch, types.intp, LanesType(types.int32))
-    places = builder.add(builder.mul(values[1], pitch), ir.Constant(MASK_BITS, list(map(INT32, range(WIDTH)))))
+    pitch = _as_lanes(context, builder, column.pitch, types.intp, signature.args[1])
+    places = builder.add(builder.mul(values[1], pitch), pitch.type(list(map(INT32, range(pitch.type.count)))))
     return _gathered(builder, column.first, places)
 
 
@@ -239,8 +291,8 @@ def where(typing: Any, mask: Mask, a: Lanes, b: Lanes) -> Lanes:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = signature.return_type
         first, second = (_as_lanes(context, builder, values[i], signature.args[i], kind) for i in (1, 2))
-        bits = ir.VectorType(ir.IntType(kind.dtype.bitwidth), WIDTH)
-        ones = values[0] if bits == MASK_BITS else builder.sext(values[0], bits)
+        bits = ir.VectorType(ir.IntType(kind.dtype.bitwidth), kind.width)
+        ones = values[0] if bits == values[0].type else builder.sext(values[0], bits)
         if 0 not in (getattr(a, "literal_value", None), getattr(b, "literal_value", None)):
             return builder.select(builder.icmp_signed("<", ones, ir.Constant(bits, None)), first, second)
         halves = (
@@ -249,7 +301,24 @@ def where(typing: Any, mask: Mask, a: Lanes, b: Lanes) -> Lanes:
         )
         return builder.bitcast(builder.or_(*halves), first.type)
 
-    return _common(a, b)(mask, a, b), emit
+    return _common(mask, a, b)(mask, a, b), emit
+
+
+def _extreme(symbol: str) -> Any:
+    def extreme(typing: Any, a: Lanes, b: Lanes) -> Lanes:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            kind = signature.return_type
+            pair = [_as_lanes(context, builder, *operand, kind) for operand in zip(values, (a, b), strict=True)]
+            compare = builder.fcmp_ordered if isinstance(kind.dtype, types.Float) else builder.icmp_signed
+            return builder.select(compare(symbol, pair[1], pair[0]), pair[1], pair[0])
+
+        return _common(a, b)(a, b), emit
+
+    return intrinsic(extreme)
+
+
+larger, smaller = _extreme(">"), _extreme("<")
+"""Of two numbers. If either is NaN, the first."""
 
 
 @intrinsic
@@ -268,20 +337,42 @@ def any_lane(typing: Any, mask: Mask) -> Any:
 
 
 @intrinsic
+def as_bits(typing: Any, mask: Mask) -> Any:
+    """An int32 with a bit for each row."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(builder.icmp_signed("<", values[0], values[0].type(None)), INT32)
+
+    return types.int32(mask), emit
+
+
+@intrinsic
+def as_mask(typing: Any, bits: int) -> Mask:
+    """Undoes `as_bits`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        spread = _as_lanes(context, builder, values[0], bits, LanesType(types.int32, WIDTH))
+        own = spread.type([INT32(1 << lane) for lane in range(WIDTH)])
+        return _opaque(builder, builder.sext(builder.icmp_signed("==", builder.and_(spread, own), own), own.type))
+
+    return MaskType(WIDTH)(bits), emit
+
+
+@intrinsic
 def has_bit(typing: Any, word: Lanes, position: Lanes) -> Mask:
     """Whether bit `position`, from 0 to 31, is set in the word."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        top = ir.Constant(MASK_BITS, 31)
+        top = ir.Constant(values[1].type, 31)
         bits = _as_lanes(context, builder, values[0], word, position)
         return builder.ashr(builder.shl(bits, builder.sub(top, values[1])), top)
 
-    return MASK(word, position), emit
+    return MaskType(position.width)(word, position), emit
 
 
 def _conversion(dtype: types.Number) -> Any:
     def convert(typing: Any, value: Lanes) -> Lanes:
-        kind = LanesType(dtype)
+        kind = LanesType(dtype, _width(value))
         return kind(value), lambda context, builder, _, values: _as_lanes(context, builder, values[0], value, kind)
 
     return intrinsic(convert)
@@ -292,15 +383,28 @@ as_int32, as_uint32, as_float32, as_float64 = map(
 )
 
 
+@vectorized
+def magnitude(x: Lanes) -> Lanes:
+    return larger(x, 0 - x)
+
+
+@vectorized
+def wrapped_sum(a: Lanes, b: Lanes) -> Lanes:
+    """Of int32s. Here every sum wraps around, but C leaves that undefined."""
+    return a + b
+
+
 @intrinsic
 def add_total(typing: Any, totals: Table, index: int, amounts: Lanes) -> Any:
     """Add all rows' amounts to one float64 total."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = _as_lanes(context, builder, values[2], amounts, LanesType(types.float64))
-        _add_at(
-            builder, values[0], values[1], builder.extract_element(_fold(builder, lanes, builder.fadd, 1), INT32(0))
-        )
+        if isinstance(amounts.dtype, types.Integer):
+            total = builder.sitofp(_fold(builder, values[2], builder.add, 1), ir.VectorType(ir.DoubleType(), 1))
+        else:
+            lanes = _as_lanes(context, builder, values[2], amounts, LanesType(types.float64, amounts.width))
+            total = _fold(builder, lanes, builder.fadd, 1)
+        _add_at(builder, values[0], values[1], builder.extract_element(total, INT32(0)))
 
     return types.void(totals, index, amounts), emit
 
@@ -310,7 +414,7 @@ def add_each(typing: Any, totals: Table, indices: Lanes, amounts: Lanes) -> Any:
     """Add each row's amount to the float64 total that the row names."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = _as_lanes(context, builder, values[2], amounts, LanesType(types.float64))
+        lanes = _as_lanes(context, builder, values[2], amounts, LanesType(types.float64, _width(amounts)))
         index, amount = _each_lane(builder, values[1]), _each_lane(builder, lanes)
         for lane in range(WIDTH):
             _add_at(builder, values[0], index(lane), amount(lane))
@@ -369,22 +473,33 @@ def _add_at(builder: Any, totals: Any, index: Any, amount: Any) -> None:
 
 
 @intrinsic
-def _bits_as_float(typing: Any, bits: Lanes) -> Lanes:
-    kind = LanesType(types.float32)
-    return kind(bits), lambda context, builder, _, values: builder.bitcast(values[0], context.get_value_type(kind))
+def _two_to_the(typing: Any, low_bits: Lanes) -> Lanes:
+    """The float32 whose exponent is the lowest bits of the one given."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(values[0], _ints(low_bits.width))
+        return builder.bitcast(builder.shl(bits, ir.Constant(bits.type, 23)), values[0].type)
+
+    return low_bits(low_bits), emit
 
 
 _LN2_HIGH = 355 / 512  # few enough bits that its multiples are exact
 _LN2_LOW = float(np.log(2)) - _LN2_HIGH
+_ROUNDING = 1.5 * 2**23 + 127  # a sum with this has the nearest whole number, and the exponent's bias, in its low bits
+_C2, _C3, _C4, _C5, _C6 = (
+    np.polynomial.Chebyshev.interpolate(lambda r: (np.expm1(r) - r) / r**2, 4, (-0.35, 0.351))
+    .convert(kind=np.polynomial.Polynomial)
+    .coef.tolist()
+)
 
 
 @vectorized
 def exp(x: Lanes) -> Lanes:
     """e to the x in float32, to about one unit in the last place, for x from -87 to 88; clamped beyond."""
-    y = as_float32(x)
-    y = where(y < -87.0, -87.0, where(y > 88.0, 88.0, y))
-    biased = as_int32(y * 1.4426950408889634 + 127.5)
-    twos = as_float32(biased - 127)
+    y = smaller(larger(as_float32(x), -87.0), 88.0)
+    rounded = y * 1.4426950408889634 + _ROUNDING
+    twos = rounded - _ROUNDING
     r = y - twos * _LN2_HIGH - twos * _LN2_LOW
-    series = 1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720 + r * (1 / 5040))))
-    return (1.0 + r * (1.0 + r * (0.5 + r * series))) * _bits_as_float(biased << 23)
+    square = r * r
+    series = _C2 + r * _C3 + square * (_C4 + r * _C5 + square * _C6)
+    return (1.0 + (r + square * series)) * _two_to_the(rounded)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gpuxai.kernels.lanes import Column, Lanes, as_float32, exp, vectorized, where
+from gpuxai.kernels.lanes import Column, Lanes, as_float32, exp, larger, magnitude, smaller, vectorized, where
 
 IDENTITY, SIGMOID, SOFTMAX, EXP, POSITIVE, SOFTPLUS, SIGNED_SQUARE, SORTED, RISING = range(9)
 """SORTED and RISING keep several quantiles, and several expectiles, in order."""
@@ -17,30 +17,30 @@ class Link(NamedTuple):
 @vectorized
 def softplus(x: Lanes) -> Lanes:
     """log(1 + e^x), with log(1 + y) as the series of 2 atanh(y / (2 + y))."""
-    small = exp(where(x < 0, x, 0 - x))
+    small = exp(0 - magnitude(x))
     s = small / (2.0 + small)
     q = s * s
     series = 1.0 + q * (1 / 3 + q * (1 / 5 + q * (1 / 7 + q * (1 / 9 + q * (1 / 11 + q * (1 / 13))))))
-    return where(x > 0, x, 0) + 2.0 * s * series
+    return larger(x, 0) + 2.0 * s * series
 
 
 @vectorized
-def apply_link(link: int, outputs: int, margins: Column) -> None:
-    """Replace the margins by their responses."""
+def apply_link(link: int, first: int, stop: int, margins: Column) -> None:
+    """Replace the margins from `first` to `stop`, one for each output, by their responses."""
     if link == SOFTMAX:
-        largest = margins[0]
-        for k in range(1, outputs):
-            largest = where(margins[k] > largest, margins[k], largest)
+        largest = margins[first]
+        for k in range(first + 1, stop):
+            largest = larger(largest, margins[k])
         total = as_float32(0)
-        for k in range(outputs):
+        for k in range(first, stop):
             power = exp(margins[k] - largest)
             margins[k] = power
             total += power
         total = 1.0 / total
-        for k in range(outputs):
+        for k in range(first, stop):
             margins[k] *= total
     elif link != IDENTITY:
-        for k in range(outputs):
+        for k in range(first, stop):
             margin = margins[k]
             if link == SIGMOID:
                 margins[k] = 1.0 / (1.0 + exp(0 - margin))
@@ -49,14 +49,14 @@ def apply_link(link: int, outputs: int, margins: Column) -> None:
             elif link == POSITIVE:
                 margins[k] = where(margin > 0, 1, 0)
             elif link == SIGNED_SQUARE:
-                margins[k] = margin * where(margin < 0, 0 - margin, margin)
+                margins[k] = margin * magnitude(margin)
             elif link == SOFTPLUS:
                 margins[k] = softplus(margin)
             elif link == SORTED:
-                for earlier in range(k):
+                for earlier in range(first, k):
                     other = margins[earlier]
-                    margins[earlier] = where(other < margin, other, margin)
-                    margin = where(other < margin, margin, other)
+                    margins[earlier] = smaller(margin, other)
+                    margin = larger(margin, other)
                 margins[k] = margin
-            elif k > 0:
+            elif k > first:
                 margins[k] = margins[k - 1] + 1e-6 + softplus(margin)

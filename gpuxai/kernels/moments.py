@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuxai.kernels.device import Array, Device
-from gpuxai.kernels.lanes import Column, Lanes, Table, add_total, as_float64, vectorized, where
+from gpuxai.kernels.lanes import Column, Lanes, Table, add_total, as_float64, magnitude, vectorized
 
 MOMENTS = 3
 NORMAL_975 = 1.959963984540054
@@ -31,8 +31,7 @@ def add_moments(totals: Table, cell: int, moments: int, value: Lanes, weight: La
 @vectorized
 def total_magnitudes(cells: int, moments: int, values: Column, weights: Column, totals: Table) -> None:
     for cell in range(cells):
-        value = values[cell]
-        add_moments(totals, cell, moments, where(value < 0, 0 - value, value), weights[0])
+        add_moments(totals, cell, moments, magnitude(values[cell]), weights[0])
 
 
 def magnitude_moments(device: Device, values: Array, weights: Array, weighted: bool) -> np.ndarray:

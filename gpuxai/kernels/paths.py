@@ -6,7 +6,8 @@ from gpuxai.errors import InputError
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.compiling import compiled
 from gpuxai.kernels.device import Tables
-from gpuxai.kernels.tour import AFTER, DOWN, FEATURE, HERE, LEFT, OP, OPERAND, PLAYER, RIGHT, RULE, UP, Tour
+from gpuxai.kernels.steps import CODE, DOWN, HERE, LEFT, OP, OPERAND, PARTNER, PLAYER, RIGHT, RULE, UP
+from gpuxai.kernels.tour import Tour
 
 MOST_PATH_PLAYERS = 61
 
@@ -43,7 +44,7 @@ class Units:
         self._paths, tour, steps = paths, paths.tour, paths.tour.steps
         splits = np.flatnonzero(steps[:, OP] != UP)
         self._number = starts_of(steps[:, OP] != UP)
-        sizes = np.where(steps[:, OP] == DOWN, self._number[steps[:, AFTER]] - self._number[:-1], 1)
+        sizes = np.where(steps[:, OP] == DOWN, self._number[steps[:, PARTNER] + 1] - self._number[:-1], 1)
         whole = tour.places[:, 1] + sizes <= most_bits
         self.roots = splits[(tour.parent[splits] < 0) | ~whole[tour.parent[splits] >> 1]]
         first_splits = np.append(self._number[self.roots], len(splits))
@@ -54,7 +55,7 @@ class Units:
         """How many each unit can show, or 0 if it has no leaf."""
         has_units_below = (steps[self.roots, OP] == DOWN) & ~self.merged
         self.tables = Tables(
-            splits=steps[splits][:, [FEATURE, RULE, OPERAND]],
+            splits=steps[splits][:, [CODE, RULE, OPERAND]],
             bitsets=tour.bitsets,
             first_splits=first_splits.astype(np.int32),
             slots=steps[self.roots, HERE],

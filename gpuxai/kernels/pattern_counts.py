@@ -58,7 +58,7 @@ class PatternCounter:
             weights,
             counts,
             kept,
-            Scratch(len(codes), np.int32),
+            Scratch(2 * len(codes), np.int32),
             Scratch(paths.tour.slots, paths.dtype),
         )
         device.launch(

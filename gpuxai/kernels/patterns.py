@@ -26,7 +26,7 @@ from gpuxai.kernels.lanes import (
     where,
 )
 from gpuxai.kernels.softtree import separate_main_effects
-from gpuxai.kernels.splits import goes_left
+from gpuxai.kernels.splits import copy_codes, goes_left
 
 LOOK_UP = 7
 TABLE, OUTPUT, FIRST_TERM, TERMS, LEFT_LIST, RIGHT_LIST, LIST_STOP = range(LOOK_UP)
@@ -41,8 +41,7 @@ SPAN = 64
 
 @vectorized
 def start_patterns(features: int, given: Column, codes: Column, patterns: Column) -> None:
-    for feature in range(features):
-        codes[feature] = given[feature]
+    copy_codes(features, given, codes)
     patterns[1] = 0
 
 

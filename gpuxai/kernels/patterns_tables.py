@@ -100,7 +100,7 @@ class PatternTables:
         cells = len(self.base_values) * self.cells
         result = device.empty((cells, codes.shape[1]), np.float32)
         scratch = (
-            Scratch(len(codes), np.int32),
+            Scratch(2 * len(codes), np.int32),
             Scratch(*self._scratch),
             Scratch(kernels.ORDERS, np.float32),
             Scratch(cells, np.float32),

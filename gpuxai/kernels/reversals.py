@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.device import Array, Device, Tables
-from gpuxai.kernels.lanes import Column, Lanes, Table, add_total, any_lane, as_float64, vectorized, where
+from gpuxai.kernels.lanes import Column, Lanes, Table, add_total, larger, magnitude, vectorized, where
 
 WAYS = 2
 """Falls, and then rises."""
@@ -15,35 +15,48 @@ TOLERANCE = 1e-6
 
 
 @vectorized
+def add_moves(totals: Table, at: int, weighted: int, size: Lanes, weight: Lanes) -> None:
+    """Totals the weights and the weighted sizes. A row that does not move has size 0."""
+    if weighted:
+        add_total(totals, 2 * at, where(size > 0, weight, 0))
+        add_total(totals, 2 * at + 1, weight * size)
+    else:
+        add_total(totals, 2 * at, where(size > 0, 1, 0))
+        add_total(totals, 2 * at + 1, size)
+
+
+@vectorized
 def total_moves_of(
     cells: Table,
     starts: Table,
     curve: int,
     origin: int,
+    stride: int,
+    weighted: int,
     responses: Column,
-    weight: Lanes,
+    weights: Column,
     totals: Table,
     largest: Column,
 ) -> None:
-    """The curve runs through the responses at origin + cells[starts[curve] : starts[curve + 1]].
+    """The curve runs through the responses at origin + stride × cells[starts[curve] : starts[curve + 1]].
 
-    For each point and way, totals the weights and the weighted sizes of the moves that end there.
-    For each way, keeps each row's largest move.
+    For each point and way, totals the moves that end there. For each way, keeps each row's largest move.
     """
-    for way in range(WAYS):
-        most = as_float64(0)
-        for point in range(starts[curve] + 1, starts[curve + 1]):
-            if cells[point] == cells[point - 1]:
-                continue
-            before = responses[origin + cells[point - 1]]
-            move = (responses[origin + cells[point]] - before) * (2 * way - 1)
-            counts = (move > before * TOLERANCE) & (move > before * -TOLERANCE)
-            if any_lane(counts):
-                size = as_float64(where(counts, move, 0))
-                add_total(totals, 2 * (point * WAYS + way), where(counts, weight, 0))
-                add_total(totals, 2 * (point * WAYS + way) + 1, weight * size)
-                most = where(size > most, size, most)
-        largest[curve * WAYS + way] = most
+    present = weights[0] > 0
+    most_down = where(present & (weights[0] < 0), responses[origin], 0)
+    most_up = most_down
+    for point in range(starts[curve] + 1, starts[curve + 1]):
+        if cells[point] != cells[point - 1]:
+            before = responses[origin + stride * cells[point - 1]]
+            move = where(present, responses[origin + stride * cells[point]] - before, 0)
+            move = where(magnitude(move) > magnitude(before) * TOLERANCE, move, 0)
+            rise = larger(move, 0)
+            most_up = larger(most_up, rise)
+            most_down = larger(most_down, rise - move)
+            add_moves(totals, point * WAYS, weighted, rise - move, weights[0])
+            add_moves(totals, point * WAYS + 1, weighted, rise, weights[0])
+    largest[curve * WAYS] = most_down
+    largest[curve * WAYS + 1] = most_up
 
 
 @vectorized
@@ -52,13 +65,14 @@ def total_moves(
     starts: Table,
     origins: Table,
     curves: int,
+    weighted: int,
     responses: Column,
     weights: Column,
     totals: Table,
     largest: Column,
 ) -> None:
     for curve in range(curves):
-        total_moves_of(cells, starts, curve, origins[curve], responses, weights[0], totals, largest)
+        total_moves_of(cells, starts, curve, origins[curve], 1, weighted, responses, weights, totals, largest)
 
 
 class Routes:
@@ -74,18 +88,20 @@ class Routes:
         curves, points = len(self.starts) - 1, int(self.starts[-1])
         return device.xp.zeros(2 * WAYS * points), device.empty((curves * WAYS, pitch), np.float64)
 
-    def moves(self, device: Device, responses: Array, origins: np.ndarray, weights: Array) -> dict[str, np.ndarray]:
+    def moves(
+        self, device: Device, responses: Array, origins: np.ndarray, weights: Array, weighted: bool
+    ) -> dict[str, np.ndarray]:
         """`responses` is shaped (outputs, cells, rows), and each grid's cells start at its origin."""
         outputs, cells, pitch = responses.shape
         origins = device.table((origins[:, None] + cells * np.arange(outputs)).astype(np.int32))
         room, flat = self.room(device, pitch), responses.reshape(-1, pitch)
-        device.launch(total_moves, *self.tables.on(device), origins, len(origins), flat, weights, *room)
+        device.launch(total_moves, *self.tables.on(device), origins, len(origins), weighted, flat, weights, *room)
         return self.summed(device, *room, weights)
 
     @staticmethod
     def summed(device: Device, totals: Array, largest: Array, weights: Array) -> dict[str, np.ndarray]:
         """By way: the `shares` and `sizes` at each point, and each curve's `rows` with a move and `largest` move."""
         shares, sizes = device.to_host(totals).reshape(-1, WAYS, 2).T
-        by_curve = {"rows": ((largest > 0) * weights).sum(axis=1), "largest": (largest * (weights > 0)).max(axis=1)}
+        by_curve = {"rows": ((largest > 0) * weights).sum(axis=1), "largest": largest.max(axis=1)}
         by_way = {name: device.to_host(own).reshape(-1, WAYS).T for name, own in by_curve.items()}
         return {"shares": shares, "sizes": sizes, **by_way}

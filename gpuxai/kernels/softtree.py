@@ -17,103 +17,173 @@ Differentiating that by an ancestor's feature multiplies it by the derivative of
 (1 − z) / (z + t(1 − z)) if the row agrees with the path on that feature, and −1 / (1 − t) if not.
 
 For group SHAP, a group of features is one player, and "the same feature" reads "the same group".
-Means are kept less the subtree's *anchor*: a leaf's value, a twig's mean over its cover, or else the right child's
-anchor. So a leaf's is the zero in slot 0. A *fork*, a split with its two twigs, is done at once, without the stacks.
-`softtree_tables.py` lays out what the steps read.
+The root's reach is the points' weights, so that sums over the points are integrals. Means are kept less the
+subtree's *anchor*, so that small gaps keep their precision beside large values. That is a twig's mean over its cover,
+the value of a split's one leaf, or else the right child's anchor. A *spur* is a split between a leaf and a twig.
 """
 
-from gpuxai.kernels.lanes import Column, Lanes, Mask, Table, as_float32, vectorized, where
-from gpuxai.kernels.splits import goes_left
-from gpuxai.kernels.tour import (
-    AFTER,
-    DOWN,
-    ECHO,
-    ECHO_SLOT,
-    FEATURE,
-    HERE,
-    LEFT,
-    OP,
-    OPERAND,
-    PLAYER,
-    RIGHT,
-    RULE,
-    STEP,
-    TWIG,
-    UP,
+from gpuxai.kernels.factors import (
+    GAPS,
+    IF_AGREEING,
+    IF_DISAGREEING,
+    LEFT_SHARE,
+    NOTHING,
+    POINT,
+    POINTS_AT,
+    PULL_LEFT,
+    SLOPE,
+    WEIGHT,
+    S,
+    followed,
+    set_pull,
 )
+from gpuxai.kernels.forks import PLAIN_FORK, SPUR, through_fork, through_plain_fork
+from gpuxai.kernels.lanes import Column, Table, vectorized, where, wide
+from gpuxai.kernels.parts import in_parts
+from gpuxai.kernels.splits import copy_codes
+from gpuxai.kernels.steps import DOWN, FORK, FORK_STEPS, HERE, LEFT, OP, PLAYER, RIGHT, STEP, TWIG
 
-TREE = 6
-FIRST_STEP, LAST_STEP, OUTPUT, POINTS, FACTORS, DISAGREEING = range(TREE)
-"""A tree's ints. Its steps' factors lie from FACTORS on, and −1 / (1 − t) at DISAGREEING."""
+FEWEST_POINTS, MOST_POINTS = 3, 5
+"""Of one *turn* through a tree. A tree that needs more points takes more turns."""
 
-LEFT_SHARE, PULL_LEFT, PULL_RIGHT, GAPS = range(4)
-"""A step's factors. After the `width` gaps between its children's anchors come s and w·s′ at
-each point, and for interactions the derivative of log C for a row that agrees, on the left and on the right.
-"""
+TURN = 6
+FIRST_STEP, LAST_STEP, OUTPUT, POINTS, FIRST_POINT, SHARED_POINTS = range(TURN)
+"""A turn's ints. The last two are its place within a step's factors at points, and where the shared ones start."""
+
+
+@in_parts
+def down_both(at_points: Table, s: int, points: int, share: float, slot: int, pulls: Column, reach: Column) -> None:
+    pull = pulls[slot]
+    below = ((slot | 1) + 1) * points
+    for q in range(points):
+        whole = reach[slot * points + q]
+        part = whole * (share + at_points[s + q * POINT + S] * pull)
+        reach[below + q] = part
+        reach[below + points + q] = whole - part
+
+
+@in_parts
+def down_one(
+    at_points: Table, s: int, points: int, share: float, slot: int, child: int, pulls: Column, reach: Column
+) -> None:
+    """To the child that is no leaf, which has this share."""
+    pull = pulls[slot] * (1 - 2 * (child & 1))
+    for q in range(points):
+        reach[child * points + q] = reach[slot * points + q] * (share + at_points[s + q * POINT + S] * pull)
 
 
 @vectorized
-def followed(pulls: Column, slot: int, side: int) -> Mask:
-    """Whether a row agrees with the path, on an ancestor's feature, as far as that side of the ancestor."""
-    return pulls[slot] * (1 - 2 * side) > 0
+def set_slopes(at_points: Table, s: int, rule: int, points: int, slot: int, pulls: Column, slopes: Column) -> None:
+    """Of log C, by the split's feature, in both children."""
+    for side in range(2):
+        agrees = followed(pulls, slot, side)
+        for q in range(points):
+            if_agreeing = at_points[s + q * POINT + IF_AGREEING + side]
+            if_disagreeing = at_points[rule + q * POINT + IF_DISAGREEING]
+            slopes[((slot | 1) + 1 + side) * points + q] = where(agrees, if_agreeing, if_disagreeing)
 
 
-@vectorized
-def pull_at(steps: Table, at: int, bitsets: Table, factors: Table, own: int, codes: Column, pulls: Column) -> Lanes:
-    goes = goes_left(codes[steps[at + FEATURE]], steps[at + RULE], steps[at + OPERAND], bitsets)
-    pull = where(goes, factors[own + PULL_LEFT], factors[own + PULL_RIGHT])
-    if steps[at + ECHO] >= 0:
-        pull = where(followed(pulls, steps[at + ECHO_SLOT], steps[at + ECHO] & 1), pull, 0)
-    return pull
-
-
-@vectorized
-def through_fork(
+@in_parts
+def come_up(
     steps: Table,
-    at: int,
-    bitsets: Table,
     factors: Table,
-    own: int,
-    stride: int,
+    at_points: Table,
+    step: int,
+    s: int,
     points: int,
     width: int,
-    first_cell: int,
-    cells: int,
-    pull: Lanes,
-    codes: Column,
+    k: int,
+    output: int,
+    twig: int,
+    echo: int,
+    interacting: int,
     reach: Column,
     means: Column,
     pulls: Column,
-    left_amounts: Column,
+    terms: Column,
     sums: Column,
 ) -> None:
-    """Down a split, through the two twigs that follow it, and up again."""
+    """Sets a split's mean and credits its player. For interactions it keeps the terms at each point."""
+    at = step * STEP
     slot = steps[at + HERE]
-    share = factors[own + LEFT_SHARE]
-    s = own + GAPS + width
-    to_left = as_float32(0)
-    to_right = as_float32(0)
+    share = factors[step * (GAPS + width) + LEFT_SHARE]
+    gap = factors[step * (GAPS + width) + GAPS + k]
+    pull = pulls[slot] * gap if twig else pulls[slot]
+    total = NOTHING
     for q in range(points):
+        term = reach[slot * points + q]
+        if twig:
+            means[(slot * width + k) * points + q] = pull * at_points[s + q * POINT + S]
+        else:
+            base = means[(steps[at + RIGHT] * width + k) * points + q]
+            gaps = means[(steps[at + LEFT] * width + k) * points + q] - base + gap
+            means[(slot * width + k) * points + q] = base + (share + at_points[s + q * POINT + S] * pull) * gaps
+            term *= gaps
+        if echo:
+            term *= at_points[s + q * POINT + SLOPE]
+        total += term
+        if interacting:
+            terms[q] = term * pull
+    sums[output + steps[at + PLAYER]] += total * pull
+
+
+@in_parts
+def come_up_from_one(
+    steps: Table,
+    factors: Table,
+    at_points: Table,
+    step: int,
+    first_point: int,
+    points: int,
+    width: int,
+    k: int,
+    output: int,
+    spur: int,
+    interacting: int,
+    reach: Column,
+    means: Column,
+    pulls: Column,
+    terms: Column,
+    sums: Column,
+) -> None:
+    """The same, for a split with one leaf. Of a spur, this does the twig too."""
+    at = step * STEP
+    own = step * (GAPS + width)
+    slot = steps[at + HERE]
+    child = steps[at + LEFT] + steps[at + RIGHT]
+    share = factors[own + (PULL_LEFT if child & 1 else LEFT_SHARE)]
+    gap = -factors[own + GAPS + k] if child & 1 else factors[own + GAPS + k]
+    pull = pulls[slot] * (1 - 2 * (child & 1))
+    amount = pulls[child] * factors[own + 2 * GAPS + width + k] if spur else pull
+    total = NOTHING
+    to_twig = NOTHING
+    for q in range(points):
+        here = first_point + steps[at + POINTS_AT] + q * POINT
         whole = reach[slot * points + q]
-        part = whole * (share + factors[s + q] * pull)
-        to_left += part * factors[s + stride + points + q]
-        to_right += (whole - part) * factors[s + 2 * stride + points + q]
-    left_pull = pull_at(steps, at + STEP, bitsets, factors, own + stride, codes, pulls)
-    for k in range(width):
-        amount = left_pull * factors[own + stride + GAPS + k]
-        sums[first_cell + k * cells + steps[at + STEP + PLAYER]] += to_left * amount
-        left_amounts[k] = amount
-    right_pull = pull_at(steps, at + 2 * STEP, bitsets, factors, own + 2 * stride, codes, pulls)
-    for k in range(width):
-        amount = right_pull * factors[own + 2 * stride + GAPS + k]
-        sums[first_cell + k * cells + steps[at + 2 * STEP + PLAYER]] += to_right * amount
-        total = as_float32(0)
-        for q in range(points):
-            base = amount * factors[s + 2 * stride + q]
-            gaps = left_amounts[k] * factors[s + stride + q] + factors[own + GAPS + k] - base
-            means[(slot * width + k) * points + q] = base + (share + factors[s + q] * pulls[slot]) * gaps
-            total += reach[slot * points + q] * gaps * factors[s + points + q]
-        sums[first_cell + k * cells + steps[at + PLAYER]] += total * pulls[slot]
+        chance = share + at_points[here + S] * pull
+        if spur:
+            below = first_point + steps[at + STEP + POINTS_AT] + q * POINT
+            to_twig += whole * chance * at_points[below + SLOPE]
+            gaps = amount * at_points[below + S] + gap
+        else:
+            gaps = means[(child * width + k) * points + q] + gap
+        means[(slot * width + k) * points + q] = chance * gaps
+        term = whole * gaps * at_points[here + SLOPE]
+        total += term
+        if interacting:
+            terms[q] = term * pull
+    sums[output + steps[at + PLAYER]] += total * pull
+    if spur:
+        sums[output + steps[at + STEP + PLAYER]] += to_twig * amount
+
+
+@vectorized
+def add_link(points: int, slot: int, cell: int, terms: Column, slopes: Column, sums: Column) -> None:
+    """A link is the slot of an ancestor's child, and the cell of the pair of players."""
+    total = sums[cell]
+    for q in range(points):
+        total += terms[q] * slopes[slot * points + q]
+    sums[cell] = total
 
 
 @vectorized
@@ -130,23 +200,127 @@ def separate_main_effects(pairs: Table, outputs: int, players: int, cells: int, 
 
 
 @vectorized
+def through_tree(
+    steps: Table,
+    bitsets: Table,
+    turns: Table,
+    factors: Table,
+    at_points: Table,
+    link_starts: Table,
+    links: Table,
+    turn: int,
+    points: int,
+    width: int,
+    interacting: int,
+    cells: int,
+    codes: Column,
+    reach: Column,
+    means: Column,
+    pulls: Column,
+    terms: Column,
+    slopes: Column,
+    sums: Column,
+) -> None:
+    first_cell = turns[turn + OUTPUT] * cells
+    first_point = turns[turn + FIRST_POINT]
+    rule = turns[turn + SHARED_POINTS]
+    for q in range(points):
+        reach[points + q] = at_points[rule + q * POINT + WEIGHT]
+    step = turns[turn + FIRST_STEP]
+    stride = GAPS + width
+    while step < turns[turn + LAST_STEP]:
+        at = step * STEP
+        op = steps[at + OP]
+        slot = steps[at + HERE]
+        s = first_point + steps[at + POINTS_AT]
+        if op == PLAIN_FORK:
+            for k in range(width):
+                through_plain_fork(
+                    steps, factors, at_points, link_starts, links, step, rule, points, width, k, first_cell + k * cells,
+                    interacting, codes, reach, means, slopes, sums,
+                )  # fmt: skip
+            step += FORK_STEPS
+        elif op == FORK and not interacting:
+            for split in range(step, step + 3):
+                set_pull(steps, bitsets, factors, split, stride, codes, pulls)
+            for k in range(width):
+                through_fork(
+                    steps, factors, at_points, step, first_point, points, width, k, first_cell + k * cells,
+                    reach, means, pulls, sums,
+                )  # fmt: skip
+            step += FORK_STEPS
+        elif op == SPUR and not interacting:
+            for split in range(step, step + 2):
+                set_pull(steps, bitsets, factors, split, stride, codes, pulls)
+            for k in range(width):
+                come_up_from_one(
+                    steps, factors, at_points, step, first_point, points, width, k, first_cell + k * cells, True, False,
+                    reach, means, pulls, terms, sums,
+                )  # fmt: skip
+            step += 3
+        elif op == DOWN:
+            set_pull(steps, bitsets, factors, step, stride, codes, pulls)
+            left = steps[at + LEFT]
+            right = steps[at + RIGHT]
+            share = factors[step * stride + (LEFT_SHARE if left else PULL_LEFT)]
+            if left and right:
+                down_both(at_points, s, points, share, slot, pulls, reach)
+            else:
+                down_one(at_points, s, points, share, slot, left + right, pulls, reach)
+            if interacting:
+                set_slopes(at_points, s, rule, points, slot, pulls, slopes)
+            step += 1
+        else:
+            if op == TWIG:
+                set_pull(steps, bitsets, factors, step, stride, codes, pulls)
+            for k in range(width):
+                output = first_cell + k * cells
+                if op == TWIG:
+                    come_up(
+                        steps, factors, at_points, step, s, points, width, k, output, True, True, interacting,
+                        reach, means, pulls, terms, sums,
+                    )  # fmt: skip
+                elif steps[at + LEFT] == 0 or steps[at + RIGHT] == 0:
+                    come_up_from_one(
+                        steps, factors, at_points, step, first_point, points, width, k, output, False, interacting,
+                        reach, means, pulls, terms, sums,
+                    )  # fmt: skip
+                elif s != rule:
+                    come_up(
+                        steps, factors, at_points, step, s, points, width, k, output, False, True, interacting,
+                        reach, means, pulls, terms, sums,
+                    )  # fmt: skip
+                else:
+                    come_up(
+                        steps, factors, at_points, step, s, points, width, k, output, False, False, interacting,
+                        reach, means, pulls, terms, sums,
+                    )  # fmt: skip
+                if interacting:
+                    for link in range(2 * link_starts[step], 2 * link_starts[step + 1], 2):
+                        add_link(points, links[link], output + links[link + 1], terms, slopes, sums)
+            step += 1
+
+
+@wide
 def soft_tree(
     steps: Table,
     bitsets: Table,
-    trees: Table,
+    turns: Table,
     factors: Table,
+    at_points: Table,
     link_starts: Table,
     links: Table,
     pairs: Table,
-    tree_count: int,
-    common_points: int,
+    turn_count: int,
+    features: int,
     width: int,
     interacting: int,
     outputs: int,
     players: int,
     cells: int,
-    codes: Column,
+    given: Column,
     result: Column,
+    codes: Column,
     reach: Column,
     means: Column,
     pulls: Column,
@@ -155,85 +329,26 @@ def soft_tree(
     sums: Column,
 ) -> None:
     """Each output gets `cells` of the result: the features' SHAP values or, with pairs, their main effects
-    and then the pairs' interactions. `common_points` is every tree's points, or 0.
+    and then the pairs' interactions.
     """
+    copy_codes(features, given, codes)
     for cell in range(outputs * cells):
         sums[cell] = 0
-    for tree in range(0, tree_count * TREE, TREE):
-        points = common_points if common_points else trees[tree + POINTS]
-        stride = GAPS + width + points * (4 if interacting else 2)
-        first_cell = trees[tree + OUTPUT] * cells
-        for q in range(points):
-            reach[points + q] = 1
-        for q in range(points * width):
-            means[q] = 0
-        step = trees[tree + FIRST_STEP] - 1
-        own = trees[tree + FACTORS] - stride
-        while step + 1 < trees[tree + LAST_STEP]:
-            step += 1
-            own += stride
-            at = step * STEP
-            op = steps[at + OP]
-            s = own + GAPS + width
-            share = factors[own + LEFT_SHARE]
-            slot = steps[at + HERE]
-            here = slot * points
-            pull = pulls[slot] if op == UP else pull_at(steps, at, bitsets, factors, own, codes, pulls)
-            if op == DOWN:
-                pulls[slot] = pull
-                if not interacting and steps[at + AFTER] == step + 4 and steps[at + STEP + OP] == TWIG:
-                    through_fork(
-                        steps, at, bitsets, factors, own, stride, points, width, first_cell, cells, pull,
-                        codes, reach, means, pulls, terms, sums,
-                    )  # fmt: skip
-                    step += 3
-                    own += 3 * stride
-                    continue
-                below = ((slot | 1) + 1) * points
-                for q in range(points):
-                    whole = reach[here + q]
-                    part = whole * (share + factors[s + q] * pull)
-                    reach[below + q] = part
-                    reach[below + points + q] = whole - part
-                for side in range(2 if interacting else 0):
-                    agrees = followed(pulls, slot, side)
-                    for q in range(points):
-                        disagreeing = factors[trees[tree + DISAGREEING] + q]
-                        slopes[below + side * points + q] = where(
-                            agrees, factors[s + (2 + side) * points + q], disagreeing
-                        )
-                continue
-            for k in range(width):
-                gap = factors[own + GAPS + k]
-                mean = (slot * width + k) * points
-                output = first_cell + k * cells
-                total = as_float32(0)
-                if op == TWIG:
-                    scale = pull * gap
-                    for q in range(points):
-                        means[mean + q] = scale * factors[s + q]
-                        term = reach[here + q] * factors[s + points + q]
-                        total += term
-                        if interacting:
-                            terms[q] = term * scale
-                else:
-                    scale = pull
-                    left = (steps[at + LEFT] * width + k) * points
-                    right = (steps[at + RIGHT] * width + k) * points
-                    for q in range(points):
-                        base = means[right + q]
-                        gaps = means[left + q] - base + gap
-                        means[mean + q] = base + (share + factors[s + q] * pull) * gaps
-                        term = reach[here + q] * gaps * factors[s + points + q]
-                        total += term
-                        if interacting:
-                            terms[q] = term * scale
-                sums[output + steps[at + PLAYER]] += total * scale
-                if interacting:
-                    # A link is the slot of an ancestor's child, with its slopes of log C, and the pair's cell.
-                    for link in range(2 * link_starts[step], 2 * link_starts[step + 1], 2):
-                        total = sums[output + links[link + 1]]
-                        for q in range(points):
-                            total += terms[q] * slopes[links[link] * points + q]
-                        sums[output + links[link + 1]] = total
+    for turn in range(0, turn_count * TURN, TURN):
+        points = turns[turn + POINTS]
+        if points == 3:
+            through_tree(
+                steps, bitsets, turns, factors, at_points, link_starts, links, turn, 3, width, interacting, cells,
+                codes, reach, means, pulls, terms, slopes, sums,
+            )  # fmt: skip
+        elif points == 4:
+            through_tree(
+                steps, bitsets, turns, factors, at_points, link_starts, links, turn, 4, width, interacting, cells,
+                codes, reach, means, pulls, terms, slopes, sums,
+            )  # fmt: skip
+        else:
+            through_tree(
+                steps, bitsets, turns, factors, at_points, link_starts, links, turn, 5, width, interacting, cells,
+                codes, reach, means, pulls, terms, slopes, sums,
+            )  # fmt: skip
     separate_main_effects(pairs, outputs, players, cells, sums, result)

@@ -4,21 +4,13 @@ import numpy as np
 
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.compiling import compiled
-from gpuxai.kernels.device import (
-    Array,
-    Device,
-    Fixed,
-    Scratch,
-    Tables,
-    check_index_range,
-    fixed_if,
-)
+from gpuxai.kernels.device import Array, Device, Fixed, Scratch, Tables, check_index_range, fixed_if
+from gpuxai.kernels.factors import ECHO_SLOT, POINT, POINTS_AT
 from gpuxai.kernels.forest import LEAF
-from gpuxai.kernels.softtree import GAPS, soft_tree
-from gpuxai.kernels.tour import DOWN, HERE, OP, PLAYER, TWIG, Tour
-
-USUAL_POINTS = 3
-"""Exact to depth 6, the boosters' default. The kernel is compiled apart for it."""
+from gpuxai.kernels.forks import PLAIN_FORK, SPUR
+from gpuxai.kernels.softtree import FEWEST_POINTS, MOST_POINTS, soft_tree
+from gpuxai.kernels.steps import DOWN, ECHO, FORK, HERE, OP, PLAYER, TWIG, UP
+from gpuxai.kernels.tour import Tour
 
 
 class SoftTree:
@@ -34,41 +26,42 @@ class SoftTree:
         link_starts, links, self.pairs = _pair_links(tour, wanted)
         self._players = tour.player_count
         self.cells = self._players + len(self.pairs)
-        points = quadrature_points(tour.path_players)
-        self._common_points = USUAL_POINTS if points.max() <= USUAL_POINTS else 0
-        points = points.clip(self._common_points)
+        points = quadrature_points(tour.path_players).clip(FEWEST_POINTS)
         # A classifier's leaves add up to 1, so its last output's values are minus the sum of the others'.
         leaf_sums = forest.value[forest.left == LEAF].sum(axis=1)
         self._derived = int(forest.width == forest.outputs > 1 and np.allclose(leaf_sums, 1, rtol=0, atol=1e-12))
         self._width = forest.width - self._derived
-        factors, offsets = _factors(tour, points, self._width, slopes=len(self.pairs) > 0)
-        trees = np.column_stack([tour.starts[:-1], tour.starts[1:], forest.tree_output, points, offsets])
+        steps, interacting = tour.steps.copy(), len(self.pairs) > 0
+        at_points, steps[:, POINTS_AT], rules = _point_factors(tour, points, interacting)
+        echoes = tour.steps[:, ECHO]
+        steps[:, ECHO_SLOT] = np.where(echoes < 0, -1, 2 * tour.steps[echoes >> 1, HERE] + (echoes & 1))
+        steps[:, OP] = _ops(tour, link_starts if interacting else None)
+        turns = _turns(tour, points, rules)
+        self._turns = len(turns)
         self._tables = Tables(
-            steps=tour.steps,
+            steps=steps,
             bitsets=tour.bitsets,
-            trees=trees.astype(np.int32),
-            factors=factors,
+            turns=turns,
+            factors=_step_factors(tour, self._width),
+            at_points=at_points,
             link_starts=link_starts,
             links=links,
             pairs=self.pairs.astype(np.int32),
         )
-        stack = tour.slots * int(points.max())
-        sizes = (
-            stack,
-            stack * self._width,
-            tour.slots,
-            max(int(points.max()), self._width),
-            stack * (len(self.pairs) > 0),
-            forest.outputs * self.cells,
-        )
-        self._scratch = [Scratch(size, np.float32) for size in sizes]
+        stack = tour.slots * MOST_POINTS
+        self._scratch = [
+            Scratch(2 * forest.features, np.int32),
+            *(Scratch(size, np.float32) for size in (stack, stack * self._width, tour.slots)),
+            Scratch(MOST_POINTS, np.float32),
+            *(Scratch(size, np.float32) for size in (stack * interacting, forest.outputs * self.cells)),
+        ]
 
     def __call__(self, device: Device, codes: Array) -> Array:
         """Float32 values shaped (outputs × cells, rows)."""
         forest = self._forest
         result = device.empty((forest.outputs * self.cells, codes.shape[1]), np.float32)
-        shape = Fixed(self._common_points), fixed_if(1, self._width), Fixed(len(self.pairs) > 0)
-        sizes = len(forest.roots), *shape, forest.outputs - self._derived, self._players, self.cells
+        shape = forest.features, fixed_if(1, self._width), Fixed(len(self.pairs) > 0)
+        sizes = self._turns, *shape, forest.outputs - self._derived, self._players, self.cells
         device.launch(soft_tree, *self._tables.on(device), *sizes, codes, result, *self._scratch)
         if self._derived:
             result[-self.cells :] = 0 - result[: -self.cells].reshape(self._width, self.cells, -1).sum(axis=0)
@@ -85,44 +78,67 @@ def quadrature_points(path_features: np.ndarray) -> np.ndarray:
     return np.ceil(np.minimum(path_features / 2, 4 * np.sqrt(path_features))).clip(1).astype(np.int64)
 
 
-def _factors(tour: Tour, points: np.ndarray, width: int, slopes: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The table of factors, with each tree's two offsets. Trees with equal points are laid out together."""
+def _ops(tour: Tour, link_starts: np.ndarray | None) -> np.ndarray:
+    """With links, only plain forks are done in one go, and only those that have a link for every pair."""
+    ops, forks = tour.steps[:, OP].copy(), tour.forks()
+    echoes = tour.steps[:, ECHO] >= 0
+    plain = forks[~(echoes[forks] | echoes[forks + 1] | echoes[forks + 2])]
+    if link_starts is None:
+        ops[np.flatnonzero((ops[:-2] == DOWN) & (ops[1:-1] == TWIG) & (ops[2:] == UP))] = SPUR
+        ops[forks] = FORK
+    else:
+        linked = np.diff(link_starts) == tour.places[:, 1]
+        plain = plain[linked[plain + 1] & linked[plain + 2] & linked[plain + 3]]
+    ops[plain] = PLAIN_FORK
+    return ops
+
+
+def _turns(tour: Tour, points: np.ndarray, rules: np.ndarray) -> np.ndarray:
+    """Each tree's points are shared evenly among as few turns as will do."""
+    counts = -(-points // MOST_POINTS)
+    tree = np.repeat(np.arange(len(points)), counts)
+    turn = np.arange(len(tree)) - starts_of(counts)[tree]
+    first, stop = (points[tree] * own // counts[tree] for own in (turn, turn + 1))
+    spans = tour.starts[tree], tour.starts[tree + 1], tour.forest.tree_output[tree], stop - first
+    return np.column_stack([*spans, first * POINT, rules[tree] + first * POINT]).astype(np.int32)
+
+
+def _step_factors(tour: Tour, width: int) -> np.ndarray:
     forest = tour.forest
     anchors, twigs = forest.value.copy(), tour.steps[:, OP] == TWIG
     left, right = forest.left[tour.node], forest.right[tour.node]
     on_right = anchors[right[twigs]]
     anchors[tour.node[twigs]] = on_right + tour.shares[twigs, :1] * (anchors[left[twigs]] - on_right)
     anchored = np.arange(len(anchors))
-    anchored[tour.node[~twigs]] = right[~twigs]
+    anchored[tour.node[~twigs]] = np.where(forest.left[left] == LEAF, left, right)[~twigs]
     for _ in range(tour.slots.bit_length()):
         anchored = anchored[anchored]
     gaps = anchors[anchored[left]] - anchors[anchored[right]]
+    return np.hstack([tour.shares[:, [0, 1, 0]] * [1, 1, -1], gaps[:, :width] * forest.weight], dtype=np.float32)
 
-    lengths = np.diff(tour.starts)
-    strides = GAPS + width + points * (4 if slopes else 2)
-    order = np.argsort(points, kind="stable")
-    starts = starts_of((lengths * strides)[order])
-    offsets = np.empty_like(points)
-    offsets[order] = starts[:-1]
-    rules, step_points = np.empty_like(points), np.repeat(points, lengths)
-    stored = int(starts[-1])
-    check_index_range(stored, "factors")
-    table = np.empty(stored + int(np.unique(points).sum()), np.float32)
+
+def _point_factors(tour: Tour, points: np.ndarray, slopes: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The table, where each step's factors lie, and each tree's rule. Most steps share their rule's."""
+    step_points = np.repeat(points, np.diff(tour.starts))
+    special = (tour.steps[:, ECHO] >= 0) | slopes & (tour.steps[:, OP] == DOWN)
+    check_index_range(POINT * int(step_points @ special + points.sum()), "factors")
+    blocks, places, rules, stored = [], np.empty_like(step_points), np.empty_like(points), 0
     for count in np.unique(points):
         t, w = quadrature(count)
-        own = step_points == count
+        own = np.flatnonzero(special & (step_points == count))
+        block = np.zeros((1 + len(own), count, POINT), np.float32)
+        block[0] = np.column_stack([t, np.ones(count), w, -1 / (1 - t)])
         z = tour.echo_share[own, None]
-        shares = tour.shares[own][:, [0, 1, 0]] * [1, 1, -1]
-        blocks = [shares, gaps[own, :width] * forest.weight, t / (known := z + t * (1 - z)), w * z / known**2]
+        known = z + t * (1 - z)
+        block[1:, :, 0], block[1:, :, 1] = t / known, z / known**2
         for side in range(2 * slopes):
             below = z * tour.shares[own, side, None]
-            blocks.append((1 - below) / (below + t * (1 - below)))
-        first, stride = offsets[points == count].min(), strides[points == count][0]
-        np.concatenate(blocks, axis=1, out=table[first : first + len(z) * stride].reshape(len(z), stride))
-        table[stored : stored + count] = -1 / (1 - t)
-        rules[points == count] = stored
-        stored += count
-    return table, np.column_stack([offsets, rules])
+            block[1:, :, 2 + side] = (1 - below) / (below + t * (1 - below))
+        rules[points == count] = places[step_points == count] = stored
+        places[own] += count * POINT * np.arange(1, len(block))
+        blocks.append(block.ravel())
+        stored += block.size
+    return np.concatenate(blocks), places, rules
 
 
 def _pair_links(tour: Tour, wanted: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -132,7 +148,7 @@ def _pair_links(tour: Tour, wanted: np.ndarray | None) -> tuple[np.ndarray, np.n
     most = int(np.diff(tour.starts) @ tour.path_players.astype(np.int64))
     check_index_range(2 * most, "pairs")
     starts, links = _last_ancestors(feature, tour.steps[:, OP] != DOWN, tour.parent, wanted, most)
-    links[:, 0] = (tour.steps[links[:, 0] >> 1, HERE] | 1) + 1 + (links[:, 0] & 1)
+    links[:, 0] = tour.slots_below(links[:, 0])
     occurs = np.zeros(wanted.size, bool)
     occurs[links[:, 1]] = True
     links[:, 1] = (len(wanted) - 1 + np.cumsum(occurs))[links[:, 1]]

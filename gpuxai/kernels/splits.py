@@ -13,18 +13,38 @@ import numpy as np
 
 from gpuxai.kernels.bins import Bins
 from gpuxai.kernels.forest import LEAF, Forest
-from gpuxai.kernels.lanes import Lanes, Mask, Table, as_int32, as_uint32, has_bit, vectorized
+from gpuxai.kernels.lanes import Column, Lanes, Mask, Table, has_bit, vectorized, wrapped_sum
+from gpuxai.kernels.steps import CODE, OPERAND, RULE
 
 MISSING_LEFT, MISSING_RIGHT, ONE_WORD, MANY_WORDS = 0, 2**31 - 1, -1, -2
 
 
 @vectorized
+def copy_codes(features: int, given: Column, codes: Column) -> None:
+    for feature in range(features):
+        codes[feature] = given[feature]
+        codes[features + feature] = wrapped_sum(given[feature], MISSING_RIGHT)
+
+
+@vectorized
 def goes_left(code: Lanes, rule: int, operand: int, bitsets: Table) -> Mask:
     if rule >= 0:
-        return as_int32(as_uint32(code) + as_uint32(rule)) < operand
+        return code < operand
     if rule == ONE_WORD:
         return has_bit(operand, code)
     return has_bit(bitsets[operand + (code >> 5)], code & 31)
+
+
+@vectorized
+def goes_left_at(steps: Table, at: int, bitsets: Table, codes: Column) -> Mask:
+    """At the step whose ints start there."""
+    return goes_left(codes[steps[at + CODE]], steps[at + RULE], steps[at + OPERAND], bitsets)
+
+
+@vectorized
+def is_below_at(steps: Table, at: int, codes: Column) -> Mask:
+    """The same, for a split that is known to have a threshold."""
+    return codes[steps[at + CODE]] < steps[at + OPERAND]
 
 
 def encode_splits(forest: Forest) -> tuple[Bins, np.ndarray, np.ndarray, np.ndarray]:

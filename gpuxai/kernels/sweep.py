@@ -7,62 +7,66 @@ the gap between the two children's G. So
     output(v) − output = Σ over the feature's splits that v and the row's other features reach
                            of G(the child that v takes) − G(the child that the row takes)
 
-The walk carries each row's state down: ON its own path, off it by one *player* alone, or LOST. A
-player is a feature, or the features of one n-way grid. A subtree is skipped when every row is
-lost. Coming up, each split has two *changes*, for a value that goes left and one that goes right.
-
+`walk.py` lists those splits. Each has two *changes*, for a value that goes left and one that goes right.
 `at_points` adds the changes to values that differ from row to row. `on_grid` adds them to the
 first differences of a grid that all rows share, and then takes running sums.
 
 Sums are fixed point, or float64. A feature that the model never uses changes nothing, exactly.
 """
 
-from gpuxai.kernels.lanes import Column, Lanes, Table, any_lane, vectorized, where
+from gpuxai.kernels.lanes import Column, Lanes, Table, vectorized, where
 from gpuxai.kernels.links import apply_link
 from gpuxai.kernels.moments import add_moments
-from gpuxai.kernels.splits import goes_left
-from gpuxai.kernels.tour import AFTER, DOWN, ECHO, FEATURE, HERE, LEFT, OP, OPERAND, RIGHT, RULE, STEP
-
-ON, LOST = -1, -2
+from gpuxai.kernels.points import POINT_ROLES, add_at_points, set_points
+from gpuxai.kernels.splits import copy_codes, goes_left_at
+from gpuxai.kernels.steps import STEP
+from gpuxai.kernels.walk import ENTRY, LISTED_STEP, OWN_ROLES, listed_gap, start_walks, walk
 
 UNIT, SLOPE, INTERCEPTS = range(3)
 """The `scales`: the link's slope, and the sums' unit and the intercepts, both multiplied by it."""
 
+GRID_ROLES = OWN_ROLES + 2
+FIRST_EVENT, EVENT_STOP = range(OWN_ROLES, GRID_ROLES)
 EVENT = 3
-CELL, IF_LEFT, IF_RIGHT = range(EVENT)
-"""An event's ints: a cell of the grid's differences, and the multiple of each change that it gains."""
+CELL, OF_GAP, OF_OWN = range(EVENT)
+"""An event's ints: a cell of the grid's differences, the multiple of the split's gap that it gains, and the multiple
+that it loses again in the rows that go left themselves.
+"""
 
 
 @vectorized
-def arriving_points(
-    steps: Table, at: int, bitsets: Table, firsts: Table, own: Lanes, points: Column, repeats: int, spare: int
-) -> int:
-    """Where the points that reach this split start. One that an ancestor turns away becomes the row's own code."""
-    first = firsts[steps[at + FEATURE]]
-    echo = steps[at + ECHO]
-    while echo >= 0:
-        above = (echo >> 1) * STEP
-        rule = steps[above + RULE]
-        operand = steps[above + OPERAND]
-        theirs = firsts[steps[above + FEATURE]]
-        for r in range(repeats):
-            code = points[first + r]
-            left = goes_left(points[theirs + r], rule, operand, bitsets)
-            points[spare + r] = where(left, own, code) if echo & 1 else where(left, code, own)
-        first = spare
-        echo = steps[above + ECHO]
-    return first
+def add_events(
+    steps: Table,
+    bitsets: Table,
+    leaves: Table,
+    roles: Table,
+    events: Table,
+    entry: int,
+    width: int,
+    first_cell: int,
+    cells: int,
+    codes: Column,
+    notes: Table,
+    gaps: Column,
+    changes: Column,
+) -> None:
+    step = notes[entry * ENTRY + LISTED_STEP]
+    for k in range(width):
+        left = goes_left_at(steps, step * STEP, bitsets, codes)
+        gap = listed_gap(steps, leaves, width, k, entry, notes, gaps)
+        own = where(left, gap, 0)
+        for event in range(roles[step * GRID_ROLES + FIRST_EVENT], roles[step * GRID_ROLES + EVENT_STOP], EVENT):
+            change = gap * events[event + OF_GAP] - own * events[event + OF_OWN]
+            changes[first_cell + k * cells + events[event + CELL]] += change
 
 
 @vectorized
-def walk(
+def sweep(
     steps: Table,
     bitsets: Table,
     leaves: Table,
     trees: Table,
-    players: Table,
-    firsts: Table,
-    event_starts: Table,
+    roles: Table,
     events: Table,
     tree_count: int,
     width: int,
@@ -72,87 +76,69 @@ def walk(
     spare: int,
     codes: Column,
     points: Column,
-    states: Column,
+    notes: Table,
     values: Column,
+    gaps: Column,
     sums: Column,
     changes: Column,
 ) -> None:
     """Fill the outputs' `sums` of leaves, and `cells` of changes for each: by events if `repeats` is 0."""
-    for k in range(outputs):
-        sums[k] = 0
-    for cell in range(outputs * cells):
-        changes[cell] = 0
-    for k in range(width):
-        values[k] = 0
-    states[1] = ON
-    for tree in range(tree_count):
-        step = trees[3 * tree]
-        output = trees[3 * tree + 2]
-        while step < trees[3 * tree + 1]:
-            at = step * STEP
-            slot = steps[at + HERE]
-            state = states[slot]
-            player = players[steps[at + FEATURE]]
-            own = codes[steps[at + FEATURE]]
-            rule = steps[at + RULE]
-            operand = steps[at + OPERAND]
-            left = goes_left(own, rule, operand, bitsets)
-            reached = (state == ON) | (state == player)
-            if steps[at + OP] == DOWN:
-                if any_lane(state != LOST):
-                    strayed = where(reached, player, LOST)
-                    states[(slot | 1) + 1] = where(left, state, strayed)
-                    states[(slot | 1) + 2] = where(left, strayed, state)
-                    step += 1
-                else:
-                    step = steps[at + AFTER]
-                continue
-            matters = player != LOST and any_lane(reached)
-            first = spare
-            if matters and repeats > 0:
-                first = arriving_points(steps, at, bitsets, firsts, own, points, repeats, spare)
-            for k in range(width):
-                on_left = values[steps[at + LEFT] * width + k] + leaves[2 * (step * width + k)]
-                on_right = values[steps[at + RIGHT] * width + k] + leaves[2 * (step * width + k) + 1]
-                value = where(left, on_left, on_right)
-                values[slot * width + k] = value
-                if not matters:
-                    continue
-                if_left = where(reached, on_left - value, 0)
-                if_right = where(reached, on_right - value, 0)
-                offset = (output + k) * cells
-                if repeats > 0:
-                    offset += player * repeats
-                    for r in range(repeats):
-                        changes[offset + r] += where(
-                            goes_left(points[first + r], rule, operand, bitsets), if_left, if_right
-                        )
-                else:
-                    for event in range(event_starts[step] * EVENT, event_starts[step + 1] * EVENT, EVENT):
-                        change = if_left * events[event + IF_LEFT] + if_right * events[event + IF_RIGHT]
-                        changes[offset + events[event + CELL]] += change
-            step += 1
+    start_walks(width, notes, values, gaps)
+    stride = POINT_ROLES if repeats > 0 else GRID_ROLES
+    tree = 0
+    for output in range(0, outputs, width):
         for k in range(width):
-            sums[output + k] += values[width + k]
+            sums[output + k] = 0
+        for cell in range(output * cells, (output + width) * cells):
+            changes[cell] = 0
+        while tree < 3 * tree_count and trees[tree + 2] == output:
+            step = trees[tree]
+            stop = trees[tree + 1]
+            while step < stop:
+                count = walk(steps, bitsets, leaves, roles, stride, step, stop, width, codes, notes, values, gaps)
+                step = notes[count * ENTRY + LISTED_STEP]
+                for entry in range(count):
+                    if repeats > 0:
+                        add_at_points(
+                            steps, bitsets, leaves, roles, entry, width, output * cells, cells, repeats, spare,
+                            codes, points, notes, gaps, changes,
+                        )  # fmt: skip
+                    else:
+                        add_events(
+                            steps, bitsets, leaves, roles, events, entry, width, output * cells, cells,
+                            codes, notes, gaps, changes,
+                        )  # fmt: skip
+            for k in range(width):
+                sums[output + k] += values[width + k]
+            tree += 3
+
+
+@vectorized
+def set_intercepts(scales: Table, outputs: int, offset_count: int, offsets: Column, intercepts: Column) -> None:
+    """After them comes the unit of the sums."""
+    for k in range(outputs):
+        intercepts[k] = scales[INTERCEPTS + k]
+    for k in range(offset_count):
+        intercepts[k] += offsets[k] * scales[SLOPE]
+    intercepts[outputs] = scales[UNIT]
 
 
 @vectorized
 def respond(
-    link: int, scales: Table, outputs: int, cells: int, cell: int, sums: Column, changes: Column, margins: Column
+    link: int,
+    outputs: int,
+    cells: int,
+    cell: int | Lanes,
+    first: int,
+    sums: Column,
+    changes: Column,
+    intercepts: Column,
+    responses: Column,
 ) -> None:
-    """Fill `margins` with the responses at one cell. After them it holds each row's intercepts."""
+    """Fill the responses from `first` on, one for each output, with those at a cell."""
     for k in range(outputs):
-        margins[k] = sums[k] + changes[k * cells + cell]
-        margins[k] = margins[k] * scales[UNIT] + margins[outputs + k]
-    apply_link(link, outputs, margins)
-
-
-@vectorized
-def set_intercepts(scales: Table, outputs: int, offset_count: int, offsets: Column, margins: Column) -> None:
-    for k in range(outputs):
-        margins[outputs + k] = scales[INTERCEPTS + k]
-    for k in range(offset_count):
-        margins[outputs + k] += offsets[k] * scales[SLOPE]
+        responses[first + k] = (sums[k] + changes[k * cells + cell]) * intercepts[outputs] + intercepts[k]
+    apply_link(link, first, first + outputs, responses)
 
 
 @vectorized
@@ -162,39 +148,43 @@ def at_points(
     leaves: Table,
     trees: Table,
     scales: Table,
-    players: Table,
-    firsts: Table,
+    roles: Table,
+    members: Table,
     tree_count: int,
+    features: int,
     width: int,
     outputs: int,
     link: int,
     offset_count: int,
     cells: int,
     repeats: int,
-    given_count: int,
-    codes: Column,
+    member_count: int,
+    given_codes: Column,
     offsets: Column,
     given: Column,
     result: Column,
     points: Column,
-    states: Column,
+    codes: Column,
+    notes: Table,
     values: Column,
+    gaps: Column,
     sums: Column,
     changes: Column,
-    margins: Column,
+    intercepts: Column,
+    responses: Column,
 ) -> None:
     """A feature takes `repeats` of the given codes, from its first on. The last cell is the row as it is."""
-    for cell in range(given_count):
-        points[cell] = given[cell]
-    walk(
-        steps, bitsets, leaves, trees, players, firsts, players, players,
-        tree_count, width, outputs, cells, max(repeats, 1), given_count, codes, points, states, values, sums, changes,
+    copy_codes(features, given_codes, codes)
+    set_points(members, member_count, repeats, codes, given, points, notes)
+    sweep(
+        steps, bitsets, leaves, trees, roles, roles, tree_count, width, outputs, cells, max(repeats, 1),
+        member_count * repeats, codes, points, notes, values, gaps, sums, changes,
     )  # fmt: skip
-    set_intercepts(scales, outputs, offset_count, offsets, margins)
+    set_intercepts(scales, outputs, offset_count, offsets, intercepts)
     for cell in range(cells):
-        respond(link, scales, outputs, cells, cell, sums, changes, margins)
+        respond(link, outputs, cells, cell, 0, sums, changes, intercepts, responses)
         for k in range(outputs):
-            result[k * cells + cell] = margins[k]
+            result[k * cells + cell] = responses[k]
 
 
 @vectorized
@@ -204,11 +194,11 @@ def on_grid(
     leaves: Table,
     trees: Table,
     scales: Table,
-    players: Table,
-    event_starts: Table,
+    roles: Table,
     events: Table,
     runs: Table,
     tree_count: int,
+    features: int,
     width: int,
     outputs: int,
     link: int,
@@ -216,35 +206,39 @@ def on_grid(
     cells: int,
     run_count: int,
     moments: int,
-    codes: Column,
+    given_codes: Column,
     offsets: Column,
     weights: Column,
     result: Column,
     totals: Table,
-    states: Column,
+    codes: Column,
+    notes: Table,
     values: Column,
+    gaps: Column,
     sums: Column,
     changes: Column,
-    margins: Column,
+    intercepts: Column,
+    responses: Column,
 ) -> None:
     """Total some moments of the responses at every cell or, with none, keep each row's.
 
     A run is three ints: each cell from the first up to the second gains the cell that lies the third before it.
     """
-    walk(
-        steps, bitsets, leaves, trees, players, players, event_starts, events,
-        tree_count, width, outputs, cells, 0, 0, codes, codes, states, values, sums, changes,
+    copy_codes(features, given_codes, codes)
+    sweep(
+        steps, bitsets, leaves, trees, roles, events, tree_count, width, outputs, cells, 0, 0,
+        codes, codes, notes, values, gaps, sums, changes,
     )  # fmt: skip
     for offset in range(0, outputs * cells, cells):
         for run in range(run_count):
             back = runs[3 * run + 2]
             for cell in range(offset + runs[3 * run], offset + runs[3 * run + 1]):
                 changes[cell] += changes[cell - back]
-    set_intercepts(scales, outputs, offset_count, offsets, margins)
+    set_intercepts(scales, outputs, offset_count, offsets, intercepts)
     for cell in range(cells):
-        respond(link, scales, outputs, cells, cell, sums, changes, margins)
+        respond(link, outputs, cells, cell, 0, sums, changes, intercepts, responses)
         for k in range(outputs):
             if moments == 0:
-                result[k * cells + cell] = margins[k]
+                result[k * cells + cell] = responses[k]
             else:
-                add_moments(totals, k * cells + cell, moments, margins[k], weights[0])
+                add_moments(totals, k * cells + cell, moments, responses[k], weights[0])

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuxai.kernels.device import Array, Device, Scratch, Tables, fixed_if
+from gpuxai.kernels.device import Array, Device, Notes, Scratch, Tables, fixed_if
 from gpuxai.kernels.events import Grid, grid_events, running_sums
 from gpuxai.kernels.links import Link
 from gpuxai.kernels.moments import MOMENTS, all_moments, needed_moments
-from gpuxai.kernels.sweep import LOST, at_points, on_grid
+from gpuxai.kernels.steps import ECHO, FEATURE, FORK, OP
+from gpuxai.kernels.sweep import EVENT, EVENT_STOP, FIRST_EVENT, GRID_ROLES, on_grid
 from gpuxai.kernels.tour import Tour
+from gpuxai.kernels.walk import ALL_ROWS, FIRST_MARK, LISTED, MARKS, MOVERS, NO_ROWS, STRAYED, STRAYS
 
 MOST_GRID_CELLS = 1 << 17
 """Of one walk, over all outputs: 16 MB for a vector of rows. More grids take more walks."""
@@ -34,44 +36,58 @@ class Sweep:
         leaves = forest.value[np.stack([forest.left[tour.node], forest.right[tour.node]], axis=1)].swapaxes(1, 2)
         has_split = np.diff(tour.starts) > 0
         intercept = forest.intercept + forest.weight * tour.by_output(tour.tree_means * ~has_split[:, None])
+        steps = tour.steps.copy()
+        steps[tour.forks(), OP] = FORK
+        self.notes = FIRST_MARK + tour.slots * MARKS
         self.tables = Tables(
-            steps=tour.steps,
+            steps=steps,
             bitsets=tour.bitsets,
             leaves=(np.rint(leaves / unit) if unit else leaves).astype(self.sum_dtype),
             trees=np.column_stack([tour.starts[:-1], tour.starts[1:], forest.tree_output])[has_split],
         )
         self._scales = np.concatenate([[(unit or 1.0) * forest.weight, 1], intercept])
         self.outputs = forest.outputs
-        self.sizes = int(has_split.sum()), fixed_if(1, forest.width), forest.outputs
+        self.sizes = int(has_split.sum()), forest.features, fixed_if(1, forest.width), forest.outputs
 
-    def scratch(self, cells: int) -> list[Scratch]:
-        slots, width = self.tour.slots, self.tour.forest.width
-        summed = [Scratch(size, self.sum_dtype) for size in (slots * width, self.outputs, self.outputs * cells)]
-        return [Scratch(slots, np.int32), *summed, Scratch(2 * self.outputs, self.dtype)]
+    def scratch(self, cells: int, buckets: int = 0, responses: int = 1) -> list[Scratch]:
+        """What all the sweep's kernels end with, from `codes` on."""
+        forest, outputs = self.tour.forest, self.outputs
+        summed = self.tour.slots * forest.width, (LISTED + 1) * forest.width, outputs, outputs * cells
+        return [
+            Scratch(2 * forest.features, np.int32),
+            Notes(self.notes + buckets, np.int32),
+            *(Scratch(size, self.sum_dtype) for size in summed),
+            *(Scratch(size, self.dtype) for size in (outputs + 1, outputs * responses)),
+        ]
 
     def scales(self, device: Device, link: Link) -> Array:
         return device.table((self._scales * link.slope).astype(self.dtype))
 
     def players(self, groups: Sequence[Sequence[int]]) -> np.ndarray:
-        players = np.full(self.tour.forest.features, LOST, np.int32)
+        players = np.full(self.tour.forest.features, -1, np.int32)
         for player, features in enumerate(groups):
             players[list(features)] = player
         return players
 
-    def at_points(
-        self, device: Device, link: Link, rows: Rows, groups: Sequence[Sequence[int]], points: Array
-    ) -> Array:
-        """As `Model.responses`. The tour's players must be these groups."""
-        members = [feature for group in groups for feature in group]
-        repeats, pitch = len(points) // max(len(members), 1), rows.codes.shape[1]
-        cells, firsts = len(groups) * repeats + 1, np.zeros(self.tour.forest.features, np.int32)
-        firsts[members] = repeats * np.arange(len(members))
-        result = device.empty((self.outputs * cells, pitch), self.dtype)
-        tables = *self.tables.on(device), self.scales(device, link), *map(device.table, (self.players(groups), firsts))
-        sizes = *self.sizes, link.kind, len(rows.offsets), cells, repeats, len(points)
-        scratch = Scratch(len(points) + repeats, np.int32), *self.scratch(cells)
-        device.launch(at_points, *tables, *sizes, *rows, points, result, *scratch)
-        return result.reshape(self.outputs, cells, pitch)
+    def echoes(self, players: np.ndarray) -> np.ndarray:
+        """The tour's own will do, unless some player has several features."""
+        return (
+            self.tour.echoes(players) if np.bincount(players + 1)[1:].max(initial=0) > 1 else self.tour.steps[:, ECHO]
+        )
+
+    def roles(self, players: np.ndarray, echoes: np.ndarray, count: int) -> np.ndarray:
+        """With the walk's own filled in, so that every row may take the other side of a player's splits."""
+        roles = np.zeros((len(echoes), count), np.int32)
+        roles[:, MOVERS] = np.where(players >= 0, ALL_ROWS, NO_ROWS)[self.tour.steps[:, FEATURE]]
+        roles[:, STRAYS] = self.tour.slots_below(echoes) * MARKS + STRAYED
+        return roles
+
+    def grid_tables(self, grids: Sequence[Grid]) -> dict[str, np.ndarray]:
+        """The roles and the events."""
+        players, (starts, events) = self.players([grid.features for grid in grids]), grid_events(self.tour, grids)
+        roles = self.roles(players, self.echoes(players), GRID_ROLES)
+        roles[:, FIRST_EVENT], roles[:, EVENT_STOP] = starts[:-1] * EVENT, starts[1:] * EVENT
+        return {"roles": roles, "events": events}
 
 
 def _fixed_point_unit(tour: Tour) -> float | None:
@@ -96,10 +112,8 @@ class GridSweep:
         self._sweep, self._link = sweep, link
         self._walks: list[tuple[Tables, int, int]] = []
         for together in _share_walks(grids, MOST_GRID_CELLS // sweep.outputs):
-            starts, events = grid_events(sweep.tour, together)
             runs = running_sums(together)
-            players = sweep.players([grid.features for grid in together])
-            tables = Tables(players=players, event_starts=starts, events=events, runs=runs)
+            tables = Tables(**sweep.grid_tables(together), runs=runs)
             self._walks.append((tables, sum(grid.cells for grid in together), len(runs)))
 
     def moments(self, device: Device, rows: Rows, weights: Array, weighted: bool) -> np.ndarray:

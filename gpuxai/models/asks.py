@@ -55,7 +55,9 @@ class Moves(OnGrids):
         return 8 * self._outputs * (4 * len(self.grids) + (0 if self.joint else int(self._origins[-1])))
 
     def alone(self, batch: Batch) -> dict[str, np.ndarray]:
-        return self.routes.moves(batch.device, self.responses.each_row(batch), self._origins[:-1], batch.weights)
+        return self.routes.moves(
+            batch.device, self.responses.each_row(batch), self._origins[:-1], batch.weights, batch.weighted
+        )
 
 
 class AtPoints(Ask):

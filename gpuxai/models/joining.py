@@ -8,8 +8,8 @@ import numpy as np
 from gpuxai.data.batch import Batch
 from gpuxai.kernels.joint import JointSweep
 from gpuxai.kernels.links import Link
+from gpuxai.kernels.steps import DOWN, OP
 from gpuxai.kernels.sweep_tables import Rows, Sweep
-from gpuxai.kernels.tour import DOWN, OP
 from gpuxai.models.asks import Ask, AtPoints, Means, Moves, OnGrids
 
 MOST_CELLS = 1 << 16

@@ -20,9 +20,11 @@ from gpuxai.kernels.links import IDENTITY, Link
 from gpuxai.kernels.paths import Paths
 from gpuxai.kernels.pattern_counts import Found, PatternCounter
 from gpuxai.kernels.patterns_tables import PatternTables
+from gpuxai.kernels.points_tables import PointSweep
 from gpuxai.kernels.softtree_tables import SoftTree
+from gpuxai.kernels.steps import FEATURE, OP, OPERAND, RULE
 from gpuxai.kernels.sweep_tables import GridSweep, Rows, Sweep
-from gpuxai.kernels.tour import FEATURE, OP, OPERAND, RULE, Tour
+from gpuxai.kernels.tour import Tour
 from gpuxai.models.asks import Ask
 from gpuxai.models.joining import join
 from gpuxai.models.model import Attribution, Game, GridResponses, Model, Response, Task
@@ -62,14 +64,15 @@ class TreeModel(Model):
         self.outputs, self.takes_offset = forest.outputs, reading.offset is not None
         self._replaced_intercept = forest.intercept * (reading.offset == "replaces the intercept")
         self._tour = Tour(forest)
-        self._sweeps: dict[tuple[Any, ...], Sweep] = {(): Sweep(self._tour)}
+        self._sweep = Sweep(self._tour)
+        self._point_sweeps: dict[tuple[Any, ...], PointSweep] = {}
         self.bins = self._tour.bins
         self._links = {"auto": reading.link, "raw": Link(IDENTITY)}
         self._impurity, self._xgboost_shap = reading.impurity, reading.xgboost_shap
 
     def __getstate__(self) -> dict[str, object]:
         """Workers need the library's model only in the engine that calls it."""
-        return {**self.__dict__, "_xgboost_shap": None}
+        return {**self.__dict__, "_xgboost_shap": None, "_point_sweeps": {}}
 
     @cached_property
     def fingerprint(self) -> str:
@@ -83,7 +86,7 @@ class TreeModel(Model):
 
     @property
     def bulk(self) -> Sequence[Any]:
-        return self, self._sweeps[()], self._tour, self._tour.forest, self.bins
+        return self, self._sweep, self._tour, self._tour.forest, self.bins
 
     def offsets(self, batch: Batch) -> Array:
         if not len(batch.offsets):
@@ -93,24 +96,19 @@ class TreeModel(Model):
     def rows(self, batch: Batch) -> Rows:
         return Rows(batch.codes(self.bins), self.offsets(batch))
 
-    def _sweep_for(self, groups: Sequence[Sequence[int]]) -> Sweep:
-        key = tuple(tuple(group) for group in groups if len(group) > 1)
-        if key not in self._sweeps:
-            players = np.arange(len(self.features))
-            for group in key:
-                players[list(group)] = group[0]
-            self._sweeps[key] = Sweep(Tour(self._tour.forest, players))
-        return self._sweeps[key]
-
     def responses(self, batch: Batch, response: Response, groups: Sequence[Sequence[int]], points: Array) -> Array:
-        return self._sweep_for(groups).at_points(batch.device, self._links[response], self.rows(batch), groups, points)
+        repeats = len(points) // max(sum(map(len, groups)), 1)
+        key = repeats, *map(tuple, groups)
+        if key not in self._point_sweeps:
+            self._point_sweeps[key] = PointSweep(self._sweep, groups, repeats)
+        return self._point_sweeps[key](batch.device, self._links[response], self.rows(batch), points)
 
     def on_grids(self, grids: Sequence[Grid], response: Response) -> GridResponses:
-        return _SweptGrids(self, GridSweep(self._sweeps[()], grids, self._links[response]))
+        return _SweptGrids(self, GridSweep(self._sweep, grids, self._links[response]))
 
     def join(self, asks: Sequence[Ask]) -> None:
         for response, link in self._links.items():
-            join(self._sweeps[()], link, self.rows, [ask for ask in asks if ask.response == response])
+            join(self._sweep, link, self.rows, [ask for ask in asks if ask.response == response])
 
     def attribution(self, game: Game) -> Attribution:
         if game.engine == "xgboost":
@@ -119,7 +117,7 @@ class TreeModel(Model):
             if game.background or game.grouped:
                 raise InputError('engine="xgboost" takes no background and no groups. Use "auto".')
             return self._xgboost_shap(game.wanted_pairs)
-        tour = Tour(self._tour.forest, game.players) if game.grouped else self._tour
+        tour = self._tour.grouped(game.players) if game.grouped else self._tour
         if not game.background:
             return _TreeValues(self, SoftTree(tour, game.wanted_pairs), None)
         paths = Paths(tour)
