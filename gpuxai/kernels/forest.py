@@ -1,6 +1,6 @@
 """The one form in which every library's trees reach the kernels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -99,6 +99,11 @@ class Forest:
                 ranks = np.searchsorted(splits.cuts, values[:, self.feature[splits.nodes[0]]], side="right")
                 left[place[splits.nodes[asked]]] = splits.left[asked][:, ranks]
         return np.where(np.isnan(own), self.missing_left[nodes, None], left)
+
+
+def for_each_tree(function: Callable[[np.ndarray], np.ndarray], arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """An elementwise function of each tree's array. One call for all is far quicker than thousands."""
+    return np.split(function(np.concatenate(arrays)), np.cumsum([len(array) for array in arrays])[:-1])
 
 
 def first_rounding_to(cuts: np.ndarray) -> np.ndarray:

@@ -16,13 +16,13 @@ from gpuxai.kernels.factors import (
     pulled_gap,
 )
 from gpuxai.kernels.lanes import Column, Lanes, Table, vectorized
-from gpuxai.kernels.parts import in_parts
+from gpuxai.kernels.parts import vectorized_in_parts
 from gpuxai.kernels.steps import FORK, HERE, LEFT, PLAYER, RIGHT, STEP
 
 PLAIN_FORK, SPUR = FORK + 1, FORK + 2
 
 
-@in_parts
+@vectorized_in_parts
 def through_fork(
     steps: Table,
     factors: Table,
@@ -89,7 +89,7 @@ def credit_fork(
     sums[own_cell] = sums[own_cell] + (pull * gap) * whole + (left - right) * tilt
 
 
-@in_parts
+@vectorized_in_parts
 def through_plain_fork(
     steps: Table,
     factors: Table,

@@ -45,8 +45,8 @@ def vectorized(function: Function) -> Function:
     return register_jitable(forceinline=True, error_model="numpy", _nrt=False)(function)
 
 
-def wide(kernel: Function) -> Function:
-    """Mark a kernel that works `in_parts`. It takes more rows at once, which share the cost of setting a step up."""
+def vectorized_wide(kernel: Function) -> Function:
+    """Mark a kernel that works in parts. It takes more rows at once, which share the cost of setting a step up."""
     kernel.width = WIDE  # type: ignore[attr-defined]
     return vectorized(kernel)
 

@@ -14,7 +14,7 @@ PART = 16 if "+avx512f" in get_host_cpu_features() else 8
 """The 32-bit numbers in a register."""
 
 
-def in_parts(function: Function) -> Function:
+def vectorized_in_parts(function: Function) -> Function:
     """For a long stretch of arithmetic without branches. Lanes come in and go out through its Columns alone."""
     on_a_part = vectorized(function)
 

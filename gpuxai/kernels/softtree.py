@@ -38,8 +38,8 @@ from gpuxai.kernels.factors import (
     set_pull,
 )
 from gpuxai.kernels.forks import PLAIN_FORK, SPUR, through_fork, through_plain_fork
-from gpuxai.kernels.lanes import Column, Table, vectorized, where, wide
-from gpuxai.kernels.parts import in_parts
+from gpuxai.kernels.lanes import Column, Table, vectorized, vectorized_wide, where
+from gpuxai.kernels.parts import vectorized_in_parts
 from gpuxai.kernels.splits import copy_codes
 from gpuxai.kernels.steps import DOWN, FORK, FORK_STEPS, HERE, LEFT, OP, PLAYER, RIGHT, STEP, TWIG
 
@@ -51,7 +51,7 @@ FIRST_STEP, LAST_STEP, OUTPUT, POINTS, FIRST_POINT, SHARED_POINTS = range(TURN)
 """A turn's ints. The last two are its place within a step's factors at points, and where the shared ones start."""
 
 
-@in_parts
+@vectorized_in_parts
 def down_both(at_points: Table, s: int, points: int, share: float, slot: int, pulls: Column, reach: Column) -> None:
     pull = pulls[slot]
     below = ((slot | 1) + 1) * points
@@ -62,7 +62,7 @@ def down_both(at_points: Table, s: int, points: int, share: float, slot: int, pu
         reach[below + points + q] = whole - part
 
 
-@in_parts
+@vectorized_in_parts
 def down_one(
     at_points: Table, s: int, points: int, share: float, slot: int, child: int, pulls: Column, reach: Column
 ) -> None:
@@ -83,7 +83,7 @@ def set_slopes(at_points: Table, s: int, rule: int, points: int, slot: int, pull
             slopes[((slot | 1) + 1 + side) * points + q] = where(agrees, if_agreeing, if_disagreeing)
 
 
-@in_parts
+@vectorized_in_parts
 def come_up(
     steps: Table,
     factors: Table,
@@ -127,7 +127,7 @@ def come_up(
     sums[output + steps[at + PLAYER]] += total * pull
 
 
-@in_parts
+@vectorized_in_parts
 def come_up_from_one(
     steps: Table,
     factors: Table,
@@ -301,7 +301,7 @@ def through_tree(
             step += 1
 
 
-@wide
+@vectorized_wide
 def soft_tree(
     steps: Table,
     bitsets: Table,

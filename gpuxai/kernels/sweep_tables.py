@@ -94,13 +94,14 @@ def _fixed_point_unit(tour: Tour) -> float | None:
     """The unit in which int32 holds every sum, if that is fine enough.
 
     Integer sums do not depend on their order, so rows that reach the same leaves tie exactly, and
-    they take half the room of float64. A forest's votes are left in its library's float64.
+    they take half the room of float64. Sums on the way may wrap around, and come back.
+    A forest's votes are left in its library's float64.
     """
     forest = tour.forest
     largest = tour.by_output(np.maximum.reduceat(np.abs(forest.value), forest.roots)).max()
     squares = np.add.reduceat(tour.leaf_reach[:, None] * forest.value**2, forest.roots)
     spread = np.sqrt(tour.by_output((squares - tour.tree_means**2).clip(0)).max())
-    unit = 2.0 ** (int(np.frexp(largest)[1]) - 30)
+    unit = 2.0 ** (int(np.frexp(largest * 1.001)[1]) - 31)  # with room for the leaves' rounding
     rounding = unit * np.sqrt(len(forest.roots) * forest.width / forest.outputs / 12)
     return None if forest.averaged or not rounding <= 2e-6 * spread else unit
 

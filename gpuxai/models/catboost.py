@@ -6,10 +6,11 @@ which mix columns: such a model is explained by CatBoost's own predict and SHAP.
 
 import json
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import catboost
 import numpy as np
@@ -21,7 +22,7 @@ from gpuxai.errors import InputError
 from gpuxai.kernels import links
 from gpuxai.kernels.cpu import CPU
 from gpuxai.kernels.device import Array
-from gpuxai.kernels.forest import LEAF, Forest, Tree, first_rounding_above, listed_levels
+from gpuxai.kernels.forest import LEAF, Forest, SetSplits, Tree, first_rounding_above, for_each_tree, listed_levels
 from gpuxai.models.called import CalledModel, Stages
 from gpuxai.models.frames import Form
 from gpuxai.models.model import Attribution, Game, Response, Task
@@ -75,9 +76,8 @@ def read(model: Any, inputs: Inputs) -> Reading:
 
     scale, bias = dump["scale_and_bias"]
     splits = _Splits(dump["features_info"], features)
-    trees = [_oblivious(tree, splits) for tree in dump.get("oblivious_trees", [])]
-    trees += [_nested(tree, splits) for tree in dump.get("trees", [])]
-    trees = [replace(tree, value=tree.value * scale) for tree in trees]
+    shapes = [*_oblivious(dump.get("oblivious_trees", [])), *map(_nested, dump.get("trees", []))]
+    trees = splits.trees(shapes, scale)
     forest = Forest(trees, len(features), np.zeros(trees[0].value.shape[1]) + (bias or 0))
     return Reading(forest, links.Link(link), features, own.task, own.importance(), own.respond, offset="adds")
 
@@ -140,6 +140,17 @@ def _dump(model: Any, pool: Any) -> dict[str, Any]:
         return dict(json.loads(Path(folder, "model.json").read_bytes()))
 
 
+class _Shape(NamedTuple):
+    """A tree with CatBoost's own splits. A right child follows its left one."""
+
+    splits: list[Any]
+    of_node: np.ndarray
+    """Each node's place among the splits. A leaf's is after the last."""
+    left: np.ndarray
+    cover: np.ndarray
+    value: np.ndarray
+
+
 class _Splits:
     """Turns CatBoost's splits into a Tree's arrays."""
 
@@ -151,37 +162,42 @@ class _Splits:
         hashes = {own["value"]: own["hash"] % 2**32 for own in info.get("cat_features_hash", [])}
         self._hashes = [np.array([hashes[_text(level)] for level in feature.levels or ()]) for feature in features]
 
-    def tree(
-        self, splits: list[Any], of_node: np.ndarray, left: np.ndarray, cover: np.ndarray, value: np.ndarray
-    ) -> Tree:
-        """`of_node` is each node's place among the splits. A right child follows its left one."""
-        feature, border, missing_left = np.zeros((3, len(splits) + 1))
-        sets = []
+    def trees(self, shapes: list[_Shape], scale: float) -> list[Tree]:
+        borders = [np.array([own.get("border", 0) for own in shape.splits] + [0], np.float32) for shape in shapes]
+        thresholds = for_each_tree(first_rounding_above, borders)
+        return [self._tree(*own, scale) for own in zip(shapes, thresholds, strict=True)]
+
+    def _tree(self, shape: _Shape, threshold: np.ndarray, scale: float) -> Tree:
+        splits, of_node, left, cover, value = shape
+        feature, missing_left = np.zeros((2, len(splits) + 1))
+        sets: list[SetSplits] = []
         for at, split in enumerate(splits):
             if split["split_type"] == "FloatFeature":
                 info = self._floats[split["float_feature_index"]]
-                feature[at], border[at] = info["flat_feature_index"], split["border"]
-                missing_left[at] = info["nan_value_treatment"] != "AsTrue"
+                feature[at], missing_left[at] = info["flat_feature_index"], info["nan_value_treatment"] != "AsTrue"
             else:
                 feature[at] = column = self._categories[split["cat_feature_index"]]
                 matching = np.flatnonzero(self._hashes[column] == split["value"] % 2**32)
                 sets += [listed_levels(node, matching, go_left=False) for node in np.flatnonzero(of_node == at)]
-        threshold = first_rounding_above(border.astype(np.float32))
-        return Tree(left, left + 1, feature[of_node], threshold[of_node], missing_left[of_node], cover, value, 0, sets)
+        tests = feature[of_node], threshold[of_node], missing_left[of_node]
+        return Tree(left, left + 1, *tests, cover, value * scale, 0, sets)
 
 
-def _oblivious(dump: dict[str, Any], splits: _Splits) -> Tree:
-    """As a full tree in heap order. The last split is the root, as in CatBoost's own SHAP."""
-    by_depth, covers = (dump["splits"] or [])[::-1], [np.array(dump["leaf_weights"], float)]
-    while len(covers[0]) > 1:
-        covers.insert(0, covers[0].reshape(-1, 2).sum(axis=1))
-    leaves = np.reshape(dump["leaf_values"], (len(covers[-1]), -1))
-    depth = np.repeat(np.arange(len(covers)), list(map(len, covers)))
-    left = np.where(depth < len(by_depth), 2 * np.arange(len(depth)) + 1, LEAF)
-    return splits.tree(by_depth, depth, left, np.concatenate(covers), np.concatenate([0 * leaves[1:], leaves]))
+def _oblivious(dumps: list[dict[str, Any]]) -> Iterator[_Shape]:
+    """As full trees in heap order. The last split is the root, as in CatBoost's own SHAP."""
+    for size, run in groupby(dumps, lambda dump: len(dump["leaf_weights"])):
+        alike = list(run)
+        covers = [np.array([dump["leaf_weights"] for dump in alike], float)]
+        while covers[0].shape[1] > 1:
+            covers.insert(0, covers[0][:, ::2] + covers[0][:, 1::2])
+        leaves = np.reshape([dump["leaf_values"] for dump in alike], (len(alike), size, -1))
+        depth = np.repeat(np.arange(len(covers)), [level.shape[1] for level in covers])
+        left = np.where(depth < len(covers) - 1, 2 * np.arange(len(depth)) + 1, LEAF)
+        for dump, cover, value in zip(alike, np.hstack(covers), np.hstack([0 * leaves[:, 1:], leaves]), strict=True):
+            yield _Shape((dump["splits"] or [])[::-1], depth, left, cover, value)
 
 
-def _nested(root: dict[str, Any], splits: _Splits) -> Tree:
+def _nested(root: dict[str, Any]) -> _Shape:
     nodes, left = [root], []
     for node in nodes:
         left.append(len(nodes) if "split" in node else LEAF)
@@ -194,7 +210,7 @@ def _nested(root: dict[str, Any], splits: _Splits) -> Tree:
             cover[at] = cover[left[at]] + cover[left[at] + 1]
     inner = [node["split"] for node in nodes if "split" in node]
     of_node = np.where(np.array(left) == LEAF, len(inner), np.cumsum(np.array(left) != LEAF) - 1)
-    return splits.tree(inner, of_node, np.array(left), cover, value)
+    return _Shape(inner, of_node, np.array(left), cover, value)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Reads XGBoost's models from their JSON form."""
+"""Reads XGBoost's models from their binary JSON form."""
 
 import json
 from functools import partial
@@ -6,13 +6,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import xgboost
 
 from gpuxai.data.features import FLOAT32_MAX, Feature
 from gpuxai.data.inputs import Inputs, Signature
 from gpuxai.errors import InputError
 from gpuxai.kernels import links
-from gpuxai.kernels.forest import LEAF, Forest, Tree, first_rounding_above, first_rounding_to, listed_levels
+from gpuxai.kernels.forest import (
+    LEAF,
+    Forest,
+    Tree,
+    first_rounding_above,
+    first_rounding_to,
+    for_each_tree,
+    listed_levels,
+)
+from gpuxai.models import ubjson
 from gpuxai.models.frames import library_rows
 from gpuxai.models.generic import called_directly
 from gpuxai.models.model import Response, Task
@@ -74,8 +84,8 @@ def signature(model: Any) -> Signature:
 
 def read(model: Any, inputs: Inputs) -> Reading:
     # A copy without the training settings, so that the user's is never changed and no GPU is needed here.
-    booster = _load(_booster(model).save_raw("ubj"))
-    learner = json.loads(booster.save_raw("json"))["learner"]
+    booster = _load(content := _booster(model).save_raw("ubj"))
+    learner = ubjson.loads(content)["learner"]
     ensemble, objective = learner["gradient_booster"], learner["objective"]["name"]
     dump = ensemble.get("gbtree", ensemble)["model"]
     features = _features(inputs, learner, dump, getattr(model, "missing", None))
@@ -87,8 +97,7 @@ def read(model: Any, inputs: Inputs) -> Reading:
         raise NoTrees(called_directly(features, own, task, inputs))
     if not dump["trees"]:
         raise InputError("This XGBoost model has no trees. Train it first.")
-    weights = ensemble.get("weight_drop") or dump.get("weight_drop") or [1.0] * len(dump["trees"])
-    trees = [_tree(*tree) for tree in zip(dump["trees"], dump["tree_info"], weights, strict=True)]
+    trees = _trees(dump, ensemble.get("weight_drop", dump.get("weight_drop", [])))
     forest = Forest(trees, len(features), _intercept(booster))
     gains = np.concatenate([tree["loss_changes"] for tree in dump["trees"]])
     splits = np.concatenate([tree.left for tree in trees]) != LEAF
@@ -133,13 +142,25 @@ def _predict(
     return np.asarray(predicted)
 
 
-def _tree(dump: dict[str, Any], output: int, weight: float) -> Tree:
-    left, right = np.array(dump["left_children"]), np.array(dump["right_children"])
-    conditions = np.array(dump["split_conditions"], np.float32)
+def _trees(dump: dict[str, Any], dropout: Any) -> list[Tree]:
+    trees = dump["trees"]
+    thresholds = for_each_tree(first_rounding_to, [tree["split_conditions"] for tree in trees])
+    covers = for_each_tree(_as_printed, [tree["sum_hessian"] for tree in trees])
+    weights = _as_printed(dropout) if len(dropout) else np.ones(len(trees))
+    return [_tree(*own) for own in zip(trees, thresholds, covers, map(int, dump["tree_info"]), weights, strict=True)]
+
+
+def _as_printed(numbers: Any) -> np.ndarray:
+    """Float32s as the decimals of a JSON dump. The hashes that reports store are of those."""
+    return np.asarray(pa.array(np.asarray(numbers, np.float32)).cast(pa.string()).cast(pa.float64()))
+
+
+def _tree(dump: dict[str, Any], threshold: np.ndarray, cover: np.ndarray, output: int, weight: float) -> Tree:
+    left, right, conditions = dump["left_children"], dump["right_children"], dump["split_conditions"]
     width = int(dump["tree_param"]["size_leaf_vector"])
     value = conditions[:, None]
     if width > 1:
-        value = np.array(dump["leaf_weights"], np.float32).reshape(-1, width)[np.where(left == LEAF, right, 0)]
+        value = dump["leaf_weights"].reshape(-1, width)[np.where(left == LEAF, right, 0)]
     listed = np.array(dump["categories"], np.int64)
     segments = zip(dump["categories_nodes"], dump["categories_segments"], dump["categories_sizes"], strict=True)
     sets = [
@@ -148,10 +169,10 @@ def _tree(dump: dict[str, Any], output: int, weight: float) -> Tree:
     return Tree(
         left=left,
         right=right,
-        feature=np.array(dump["split_indices"]),
-        threshold=first_rounding_to(conditions),
-        missing_left=np.array(dump["default_left"], bool),
-        cover=np.array(dump["sum_hessian"]),
+        feature=dump["split_indices"],
+        threshold=threshold,
+        missing_left=dump["default_left"],
+        cover=cover,
         value=value.astype(np.float64) * weight,
         output=output,
         set_splits=sets,
@@ -173,6 +194,7 @@ def _features(inputs: Inputs, learner: dict[str, Any], dump: dict[str, Any], mis
 
 
 def _levels(encoding: dict[str, Any]) -> tuple[Any, ...] | None:
+    encoding = {name: np.asarray(values).tolist() for name, values in encoding.items()}
     if "offsets" not in encoding:
         return tuple(encoding.get("values", ())) or None
     # The versions that store text under "values" cut labels short at the first letter beyond ASCII.
