@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpuxai.kernels.bins import MISSING, starts_of
-from gpuxai.kernels.device import Array, Device, Tables
+from gpuxai.kernels.device import Array, Device, Scratch, Tables
 from gpuxai.kernels.events import Grid
-from gpuxai.kernels.lanes import Column, Table, vectorized, where
+from gpuxai.kernels.lanes import Column, Lanes, Table, vectorized, where
 from gpuxai.kernels.links import Link
 from gpuxai.kernels.moments import MOMENTS, add_moments, all_moments, needed_moments
 from gpuxai.kernels.reversals import Routes, total_moves_of
@@ -15,11 +15,17 @@ from gpuxai.kernels.splits import copy_codes
 from gpuxai.kernels.sweep import respond, set_intercepts, sweep
 from gpuxai.kernels.sweep_tables import Rows, Sweep
 
-CURVE = 9
-FIRST_CELL, CODES, FIRST_SHOWN, SHOWN_STOP, FIRST_MEAN, MEAN_STOP, FIRST_ROUTE, FIRST_READ, READ_STOP = range(CURVE)
+CURVE = 10
+CURVES_FEATURE, FIRST_CELL, CODES, FIRST_SHOWN, SHOWN_STOP, FIRST_MEAN, MEAN_STOP, FIRST_ROUTE, FIRST_READ, READ_STOP = range(CURVE)
 """A feature's ints: its cells, those that are *shown* for all rows, the places among those whose moments are wanted,
 its routes through them or -1, and the points that read it.
 """
+
+
+@vectorized
+def cell_of(code: Lanes, size: int) -> Lanes:
+    """Missing comes last. That saves an event at each split that sends it right, as most of XGBoost's do."""
+    return where(code == MISSING, size, code) - 1
 
 
 @vectorized
@@ -56,6 +62,7 @@ def along_curves(
     totals: Table,
     moves: Table,
     largest: Column,
+    anchors: Column,
     codes: Column,
     notes: Table,
     values: Column,
@@ -79,15 +86,15 @@ def along_curves(
             for cell in range(k * cells + first + 1, k * cells + first + size):
                 running += changes[cell]
                 changes[cell] = running
+            anchors[k] = sums[k] - changes[cell_of(codes[curves[at + CURVES_FEATURE]], size) + (k * cells + first)]
         for read in range(curves[at + FIRST_READ], curves[at + READ_STOP]):
-            code = given[reads[read]]
-            own_cell = where(code == MISSING, size, code) + (first - 1)
-            respond(link, outputs, cells, own_cell, 0, sums, changes, intercepts, responses)
+            own_cell = cell_of(given[reads[read]], size) + first
+            respond(link, outputs, cells, own_cell, 0, anchors, changes, intercepts, responses)
             for k in range(outputs):
                 result[k * given_count + reads[read]] = responses[k]
         for shown in range(curves[at + FIRST_SHOWN], curves[at + SHOWN_STOP]):
             place = (shown - curves[at + FIRST_SHOWN]) * outputs
-            respond(link, outputs, cells, first + shown_cells[shown], place, sums, changes, intercepts, responses)
+            respond(link, outputs, cells, first + shown_cells[shown], place, anchors, changes, intercepts, responses)
         for k in range(outputs):
             for mean in range(curves[at + FIRST_MEAN], curves[at + MEAN_STOP]):
                 add_moments(
@@ -108,7 +115,6 @@ class JointSweep:
         self._sweep, self._link = sweep, link
         features = sorted({*(grid.features[0] for grid in means), *routes, *read.tolist()})
         sizes = sweep.tour.bins.sizes[features]
-        # Missing comes last. That saves an event at each split that sends it right, as most of XGBoost's do.
         grids = [Grid((at,), (np.roll(np.arange(size), -1),)) for at, size in zip(features, sizes, strict=True)]
         mean_codes = {grid.features[0]: grid.codes[0] for grid in means}
         shown = {at: np.union1d(mean_codes.get(at, []), routes.get(at, [])).astype(int) for at in features}
@@ -117,6 +123,7 @@ class JointSweep:
         curves = np.zeros((len(features), CURVE), np.int32)
         curves[:, FIRST_CELL], curves[:, CODES], curves[:, FIRST_ROUTE] = starts_of(sizes)[:-1], sizes, -1
         curves[:, FIRST_SHOWN], curves[:, SHOWN_STOP] = shown_starts[:-1], shown_starts[1:]
+        curves[:, CURVES_FEATURE] = features
         averaged = np.searchsorted(features, [grid.features[0] for grid in means])
         curves[averaged, FIRST_MEAN], curves[averaged, MEAN_STOP] = mean_starts[:-1], mean_starts[1:]
         curves[np.searchsorted(features, list(routes)), FIRST_ROUTE] = sweep.outputs * np.arange(len(routes))
@@ -124,7 +131,7 @@ class JointSweep:
             read[reads].searchsorted(features, side) for side in ("left", "right")
         )
         self._tables = Tables(
-            **sweep.grid_tables(grids),
+            **sweep.grid_tables(grids, anchored=True),
             curves=curves,
             shown_cells=np.concatenate(
                 [(own - 1) % size for own, size in zip(shown.values(), sizes, strict=True)]
@@ -150,7 +157,7 @@ class JointSweep:
         room[1][...] = 0
         tables = *sweep.tables.on(device), sweep.scales(device, self._link), *self._tables.on(device)
         sizes = *sweep.sizes, self._link.kind, len(rows.offsets), *self._sizes, needed_moments(weighted), len(points)
-        arrays = *rows, weights, points, result, totals, *room, *self._scratch
+        arrays = *rows, weights, points, result, totals, *room, Scratch(outputs, sweep.sum_dtype), *self._scratch
         device.launch(along_curves, *tables, *self._routes.tables.on(device), *sizes, *arrays)
         moments = all_moments(device.to_host(totals).reshape(outputs, -1, MOMENTS), weighted)
         return moments, Routes.summed(device, *room, weights), result.reshape(outputs, -1, pitch)

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from gpuxai.kernels.bins import last_reached, starts_of
+from gpuxai.kernels.bins import Bins
 from gpuxai.kernels.cpu import CPU
 from gpuxai.kernels.device import Array, Device, Fixed, Tables, padded
 from gpuxai.kernels.lanes import Column, Lanes, Table, any_lane, as_int32, as_uint32, vectorized, where
@@ -17,29 +17,22 @@ from gpuxai.kernels.lanes import Column, Lanes, Table, any_lane, as_int32, as_ui
 MIX_FIRST, MIX_SECOND = np.uint32(0x9E3779B1), np.uint32(0x85EBCA77)
 
 
-CODES, GIVERS, RECEIVERS = range(3)
-"""What is drawn for row i: the code of rank π(i), π(i) itself, or π⁻¹(i)."""
-
-
 @vectorized
-def add_noise(digit: Lanes, source: Lanes, key: int, side: int, drawn: int) -> Lanes:
+def add_noise(digit: Lanes, source: Lanes, key: int, side: int, inverse: int) -> Lanes:
     """(digit + a keyed hash of source) modulo side, or the digit less that hash for the inverse."""
     mixed = as_uint32(source ^ key) * MIX_FIRST
     mixed = (mixed ^ (mixed >> 15)) * MIX_SECOND
     mixed = (mixed ^ (mixed >> 13)) * MIX_FIRST
     noise = as_int32(((mixed >> 16) * as_uint32(side)) >> 16)
-    moved = digit + (side - noise if drawn == RECEIVERS else noise)
+    moved = digit + (side - noise if inverse else noise)
     return where(moved >= side, moved - side, moved)
 
 
 @vectorized
 def draw_donors(
     keys: Table,
-    counts: Table,
-    starts: Table,
-    drawn: int,
-    features: int,
-    repeats: int,
+    inverse: int,
+    shuffles: int,
     rounds: int,
     rows: int,
     side: int,
@@ -47,31 +40,26 @@ def draw_donors(
     donors: Column,
 ) -> None:
     """A Feistel network on a row number's two digits in base `side`, repeated until it lands below `rows`."""
-    for feature in range(features):
-        for shuffle in range(feature * repeats, (feature + 1) * repeats):
-            high = digits[0]
-            low = digits[1]
-            pending = high >= 0
-            while any_lane(pending):
-                next_high = high
-                next_low = low
-                for turn in range(0, rounds, 2):
-                    if drawn == RECEIVERS:
-                        at = (shuffle + 1) * rounds - turn - 2
-                        next_low = add_noise(next_low, next_high, keys[at + 1], side, drawn)
-                        next_high = add_noise(next_high, next_low, keys[at], side, drawn)
-                    else:
-                        at = shuffle * rounds + turn
-                        next_high = add_noise(next_high, next_low, keys[at], side, drawn)
-                        next_low = add_noise(next_low, next_high, keys[at + 1], side, drawn)
-                high = where(pending, next_high, high)
-                low = where(pending, next_low, low)
-                pending = high * side + low >= rows
-            rank = high * side + low
-            if drawn == CODES:
-                before = starts[feature] - 1
-                rank = last_reached(counts, as_int32(before), starts[feature + 1] - before, rank) - before
-            donors[shuffle] = rank
+    for shuffle in range(shuffles):
+        high = digits[0]
+        low = digits[1]
+        pending = high >= 0
+        while any_lane(pending):
+            next_high = high
+            next_low = low
+            for turn in range(0, rounds, 2):
+                if inverse:
+                    at = (shuffle + 1) * rounds - turn - 2
+                    next_low = add_noise(next_low, next_high, keys[at + 1], side, inverse)
+                    next_high = add_noise(next_high, next_low, keys[at], side, inverse)
+                else:
+                    at = shuffle * rounds + turn
+                    next_high = add_noise(next_high, next_low, keys[at], side, inverse)
+                    next_low = add_noise(next_low, next_high, keys[at + 1], side, inverse)
+            high = where(pending, next_high, high)
+            low = where(pending, next_low, low)
+            pending = high * side + low >= rows
+        donors[shuffle] = high * side + low
 
 
 class Shuffles:
@@ -85,29 +73,30 @@ class Shuffles:
         self._side = (math.isqrt(self.rows - 1) | 1) + 1  # an odd base would give even permutations only
         self._rounds = 6 if self.rows > 4096 else 24  # small digits mix slowly
         seeds = [np.random.SeedSequence([seed, feature]) for feature in range(self.features)]
-        self._tables = Tables(
-            keys=np.concatenate([seed.generate_state(repeats * self._rounds) for seed in seeds]).view(np.int32),
-            counts=np.concatenate([np.cumsum(column)[:-1] for column in counts]).astype(np.int32),
-            starts=starts_of([len(column) - 1 for column in counts]).astype(np.int32),
-        )
+        keys = np.concatenate([seed.generate_state(repeats * self._rounds) for seed in seeds])
+        self._keys = Tables(keys=keys.view(np.int32))
+        self._codes = Bins([np.cumsum(column)[:-1].astype(np.float64) for column in counts])
 
     def donors(self, device: Device, start: int, padded_rows: int) -> Array:
         """The codes that the rows from `start` on receive, shaped (features × repeats, rows)."""
-        return self._draw(device, CODES, start, padded_rows)
+        ranks = self._draw(device, False, start, padded_rows)
+        codes = self._codes.encode(device, ranks.reshape(self.features, -1)).reshape(ranks.shape)
+        codes -= 1
+        return codes
 
     def givers(self, start: int, rows: int) -> np.ndarray:
         """Where whole rows are moved: the positions whose values these rows receive."""
-        return self._draw(CPU, GIVERS, start, padded(rows))[:, :rows]  # type: ignore[no-any-return]
+        return self._draw(CPU, False, start, padded(rows))[:, :rows].astype(np.int32)  # type: ignore[no-any-return]
 
     def receivers(self, start: int, rows: int) -> np.ndarray:
         """The positions that receive these rows' values."""
-        return self._draw(CPU, RECEIVERS, start, padded(rows))[:, :rows]  # type: ignore[no-any-return]
+        return self._draw(CPU, True, start, padded(rows))[:, :rows].astype(np.int32)  # type: ignore[no-any-return]
 
-    def _draw(self, device: Device, drawn: int, start: int, padded_rows: int) -> Array:
+    def _draw(self, device: Device, inverse: bool, start: int, padded_rows: int) -> Array:
         xp = device.xp
         numbers = xp.minimum(xp.arange(start, start + padded_rows), self.rows - 1)
         digits = xp.stack([numbers // self._side, numbers % self._side]).astype(np.int32)
-        donors = device.empty((self.features * self.repeats, padded_rows), np.int32)
-        sizes = Fixed(drawn), self.features, self.repeats, self._rounds, self.rows, self._side
-        device.launch(draw_donors, *self._tables.on(device), *sizes, digits, donors)
+        donors = device.empty((self.features * self.repeats, padded_rows), np.float64)
+        sizes = Fixed(inverse), len(donors), self._rounds, self.rows, self._side
+        device.launch(draw_donors, *self._keys.on(device), *sizes, digits, donors)
         return donors

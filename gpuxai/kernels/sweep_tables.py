@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.device import Array, Device, Notes, Scratch, Tables, fixed_if
 from gpuxai.kernels.events import Grid, grid_events, running_sums
 from gpuxai.kernels.links import Link
 from gpuxai.kernels.moments import MOMENTS, all_moments, needed_moments
 from gpuxai.kernels.steps import ECHO, FEATURE, FORK, OP
-from gpuxai.kernels.sweep import EVENT, EVENT_STOP, FIRST_EVENT, GRID_ROLES, on_grid
+from gpuxai.kernels.sweep import CELL, EVENT, EVENT_STOP, FIRST_EVENT, GRID_ROLES, on_grid
 from gpuxai.kernels.tour import Tour
 from gpuxai.kernels.walk import ALL_ROWS, FIRST_MARK, LISTED, MARKS, MOVERS, NO_ROWS, STRAYED, STRAYS
 
@@ -82,9 +83,12 @@ class Sweep:
         roles[:, STRAYS] = self.tour.slots_below(echoes) * MARKS + STRAYED
         return roles
 
-    def grid_tables(self, grids: Sequence[Grid]) -> dict[str, np.ndarray]:
-        """The roles and the events."""
+    def grid_tables(self, grids: Sequence[Grid], anchored: bool = False) -> dict[str, np.ndarray]:
+        """The roles and the events. Curves that will be `anchored` at a known value need none at their first cell."""
         players, (starts, events) = self.players([grid.features for grid in grids]), grid_events(self.tour, grids)
+        if anchored:
+            kept = ~np.isin(events[:, CELL], starts_of([grid.cells for grid in grids]))
+            starts, events = starts_of(kept)[starts], events[kept]
         roles = self.roles(players, self.echoes(players), GRID_ROLES)
         roles[:, FIRST_EVENT], roles[:, EVENT_STOP] = starts[:-1] * EVENT, starts[1:] * EVENT
         return {"roles": roles, "events": events}
