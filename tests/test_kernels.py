@@ -89,7 +89,7 @@ def test_large_shuffles_ignore_position_and_neighbours():
 
 def test_the_largest_shuffle_stays_in_range():
     rows = Shuffles.MOST_ROWS
-    donors = Shuffles([np.array([0, rows // 2, rows // 2])], 1, seed=0).donors(CPU, rows - 960, 960)
+    donors = Shuffles([np.array([0, rows // 2, rows // 2])], 1, seed=0).donors(CPU, rows - 1024, 1024)
     assert set(donors[0]) == {1, 2} and abs(donors.mean() - 1.5) < 0.06
 
 

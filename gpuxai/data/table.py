@@ -11,6 +11,7 @@ from gpuxai.data.decode import Dialect, RawColumn
 from gpuxai.data.later import Attachment
 from gpuxai.data.pieces import Columns, Excerpt, Numbers, take
 from gpuxai.errors import InputError
+from gpuxai.kernels.device import MOST_ROWS_AT_ONCE
 
 
 class Chunk(NamedTuple):
@@ -44,7 +45,10 @@ def count_below(rows: Numbers, row: int) -> int:
 
 
 def _even_spans(rows: int, most_rows: int) -> Iterator[tuple[int, int]]:
-    return pairwise(np.linspace(0, rows, -(-rows // most_rows) + 1).astype(int).tolist())
+    """If `most_rows` needs no padding, then only the last span does."""
+    block = MOST_ROWS_AT_ONCE if most_rows % MOST_ROWS_AT_ONCE == 0 else 1
+    bounds = np.linspace(0, -(-rows // block), -(-rows // most_rows) + 1).astype(int) * block
+    return pairwise(bounds.clip(max=rows).tolist())
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from gpuxai.data.table import Chunk, Part
 from gpuxai.errors import InputError
 from gpuxai.kernels.choice import choose_device
 from gpuxai.kernels.device import Array
+from gpuxai.kernels.device import padded
 from gpuxai.kernels.lanes import WIDTH
 
 
@@ -93,6 +94,7 @@ class Pass:
         fit = device.batch_bytes // (self.layout.row_bytes + max(reduction.row_bytes for reduction in self.reductions))
         count = shares * -(-part.rows // (max(fit, WIDTH) * shares))
         most_rows = max(-(-part.rows // count), min(device.least_batch_rows, fit), WIDTH)
+        most_rows = padded(most_rows) if fit >= device.least_batch_rows else most_rows
         return part.chunks(self.layout.names, most_rows, on_gpu=device.name == "cuda")
 
     def batch(self, chunk: Chunk) -> Batch:

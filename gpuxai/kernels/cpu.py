@@ -18,7 +18,7 @@ from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
 from gpuxai.kernels.compiling import compiled
-from gpuxai.kernels.device import Array, Device, Fixed, Notes, Scratch, Stages, rows_of
+from gpuxai.kernels.device import MOST_ROWS_AT_ONCE, Array, Device, Fixed, Notes, Scratch, Stages, rows_of
 from gpuxai.kernels.lanes import WIDTH, ColumnType, TableType
 
 CACHE_LINE = 64
@@ -32,11 +32,10 @@ class Cpu(Device):
     name = "cpu"
     xp = np
     batch_bytes = 24 << 20
-    least_batch_rows = 4 * WIDTH
+    least_batch_rows = MOST_ROWS_AT_ONCE
     threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
-    def launch(self, kernel: Callable[..., None], *arguments: Array | Scratch | int) -> None:
-        width = getattr(kernel, "width", WIDTH)
+    def launch(self, kernel: Callable[..., None], *arguments: Array | Scratch | int, width: int = WIDTH) -> None:
         stages = next((own for own in arguments if isinstance(own, Stages)), 1)
         cells = sum(own.cells for own in arguments if isinstance(own, Scratch))
         vectors = max(STAGED_BYTES // (4 * width * (cells or 1)), LEAST_STAGED) if stages > 1 else 1
@@ -44,7 +43,7 @@ class Cpu(Device):
         layout = tuple((value.dtype, value.ndim) for value in values)
         fixed = tuple(map(_constant, arguments))
         with _compiling:
-            shell = _shell(kernel, layout, fixed)
+            shell = _shell(kernel, layout, fixed, width)
         shell(rows_of(arguments), stages, vectors, values)
 
     def _value(self, argument: Any, vectors: int, width: int) -> Any:
@@ -79,9 +78,7 @@ def _constant(argument: Any) -> Any:
 
 
 @cache
-def _shell(kernel: Callable[..., None], layout: tuple[tuple[Any, int], ...], fixed: tuple[float | None, ...]) -> Any:
-    width = getattr(kernel, "width", WIDTH)
-
+def _shell(kernel: Callable[..., None], layout: tuple[tuple[Any, int], ...], fixed: tuple[Any, ...], width: int) -> Any:
     def shell(rows: int, stages: int, vectors: int, arguments: Any) -> None:
         for first in range(0, rows, vectors * width):
             for stage in range(stages):
@@ -93,7 +90,7 @@ def _shell(kernel: Callable[..., None], layout: tuple[tuple[Any, int], ...], fix
         for dtype, ndim in layout
     ]
     signature = types.void(types.intp, types.intp, types.intp, types.Tuple(kinds))
-    return compiled(shell, signature, variant=repr((kernel.__name__, layout, fixed)), _nrt=False)
+    return compiled(shell, signature, variant=repr((kernel.__name__, layout, fixed, width)), _nrt=False)
 
 
 @intrinsic(prefer_literal=True)

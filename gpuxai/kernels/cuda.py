@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 
 from gpuxai.kernels.cuda_source import cuda_source, describe
 from gpuxai.kernels.device import Array, Device, Scratch, rows_of
+from gpuxai.kernels.lanes import WIDTH
 
 BLOCK = 64
 BLOCKS_PER_PROCESSOR = 16
@@ -27,7 +28,7 @@ class Cuda(Device):
         self.batch_bytes = min(1 << max(gpu.mem_info[0].bit_length() - 5, 0), 2 << 30)
         self._compiled: dict[str, Any] = {}
 
-    def launch(self, kernel: Callable[..., None], *arguments: Array | Scratch | int) -> None:
+    def launch(self, kernel: Callable[..., None], *arguments: Array | Scratch | int, width: int = WIDTH) -> None:
         source = cuda_source(kernel, tuple(map(describe, arguments)))
         if source not in self._compiled:
             self._compiled[source] = self.xp.RawKernel(source, "shell", options=("--std=c++17",))

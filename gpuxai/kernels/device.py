@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpuxai.errors import InputError
-from gpuxai.kernels.lanes import WIDE
+from gpuxai.kernels.lanes import WIDTH
 
 STAGE_BYTES = 32 << 10
+MOST_ROWS_AT_ONCE = 4 * WIDTH
 
 Array: TypeAlias = Any
 """A NumPy array on the CPU, a CuPy array on a GPU."""
@@ -51,8 +52,8 @@ def fixed_if(usual: int, value: int) -> int:
 
 
 def padded(rows: int) -> int:
-    """Room for the rows in whole lanes. An odd number of them keeps cells out of each other's cache sets."""
-    return (-(-rows // WIDE) | 1) * WIDE
+    """Room for the rows in the whole blocks that kernels take."""
+    return max(-(-rows // MOST_ROWS_AT_ONCE), 1) * MOST_ROWS_AT_ONCE
 
 
 class Device(ABC):
@@ -66,11 +67,11 @@ class Device(ABC):
     """How many batches to work on at once."""
 
     @abstractmethod
-    def launch(self, kernel: Callable[..., None], *arguments: Array | Scratch | int) -> None:
+    def launch(self, kernel: Callable[..., None], *arguments: Array | Scratch | int, width: int = WIDTH) -> None:
         """Run the kernel for every row.
 
         An array shaped (cells, padded rows) arrives as a Column, and so does a Scratch. A flat
-        array arrives as a Table, and an int as an int32. Arrays must be C-contiguous.
+        array arrives as a Table, and an int as an int32. Arrays must be C-contiguous. The CPU takes `width` rows at once.
         """
 
     @abstractmethod
@@ -122,5 +123,5 @@ def rows_of(arguments: tuple[Any, ...]) -> int:
     """The padded rows of a launch. Kernels check no bounds, so a mismatch must stop here."""
     arrays = [argument for argument in arguments if hasattr(argument, "ndim") and argument.ndim]
     (rows,) = {array.shape[1] for array in arrays if array.ndim == 2}
-    assert rows % WIDE == 0 and all(array.ndim <= 2 and array.flags.c_contiguous for array in arrays)
+    assert rows % MOST_ROWS_AT_ONCE == 0 and all(array.ndim <= 2 and array.flags.c_contiguous for array in arrays)
     return int(rows)

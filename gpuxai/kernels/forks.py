@@ -126,11 +126,6 @@ def through_plain_fork(
         share, gap, pull, left, right, whole, first,
         output + steps[at + PLAYER], output + steps[at + STEP + PLAYER], output + steps[at + 2 * STEP + PLAYER], sums,
     )  # fmt: skip
-    linear = pull * gap + (right + share * (left - right))
-    square = pull * (left - right)
-    for q in range(points):
-        t = at_points[rule + q * POINT + S]
-        means[(slot * width + k) * points + q] = (square * t + linear) * t + share * gap
     if interacting:
         # The twigs' links are to this split, and then to the same ancestors as its own.
         of_left = 2 * link_starts[step + 1]
@@ -149,3 +144,8 @@ def through_plain_fork(
                 share, gap, pull, left, right, whole, first, output + links[own + link + 1],
                 output + links[of_left + link + 3], output + links[of_right + link + 3], sums,
             )  # fmt: skip
+    linear = pull * gap + (right + share * (left - right))
+    square = pull * (left - right)
+    for q in range(points):
+        t = at_points[rule + q * POINT + S]
+        means[(slot * width + k) * points + q] = (square * t + linear) * t + share * gap

@@ -27,7 +27,7 @@ from numba.extending import (
     type_callable,
 )
 
-WIDTH, WIDE = 32, 64
+WIDTH = 32
 RECORD = 8
 
 Lanes: TypeAlias = Any
@@ -43,12 +43,6 @@ def vectorized(function: Function) -> Function:
     """Mark a function as lane code: a kernel, or a part of one."""
     function.is_lane_code = True  # type: ignore[attr-defined]
     return register_jitable(forceinline=True, error_model="numpy", _nrt=False)(function)
-
-
-def vectorized_wide(kernel: Function) -> Function:
-    """Mark a kernel that works in parts. It takes more rows at once, which share the cost of setting a step up."""
-    kernel.width = WIDE  # type: ignore[attr-defined]
-    return vectorized(kernel)
 
 
 class LanesType(types.Type):

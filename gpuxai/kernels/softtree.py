@@ -38,7 +38,7 @@ from gpuxai.kernels.factors import (
     set_pull,
 )
 from gpuxai.kernels.forks import PLAIN_FORK, SPUR, through_fork, through_plain_fork
-from gpuxai.kernels.lanes import Column, Table, vectorized, vectorized_wide, where
+from gpuxai.kernels.lanes import Column, Table, vectorized, where
 from gpuxai.kernels.parts import vectorized_in_parts
 from gpuxai.kernels.splits import copy_codes
 from gpuxai.kernels.steps import DOWN, FORK, FORK_STEPS, HERE, LEFT, OP, PLAYER, RIGHT, STEP, TWIG
@@ -301,7 +301,7 @@ def through_tree(
             step += 1
 
 
-@vectorized_wide
+@vectorized
 def soft_tree(
     steps: Table,
     bitsets: Table,
@@ -322,7 +322,7 @@ def soft_tree(
     result: Column,
     codes: Column,
     reach: Column,
-    means: Column,
+    own_means: Column,
     pulls: Column,
     terms: Column,
     slopes: Column,
@@ -331,6 +331,8 @@ def soft_tree(
     """Each output gets `cells` of the result: the features' SHAP values or, with pairs, their main effects
     and then the pairs' interactions.
     """
+    # A split's reach is done with once its mean is known. If that is one number it takes its place, and saves cache.
+    means = reach if width == 1 else own_means
     copy_codes(features, given, codes)
     for cell in range(outputs * cells):
         sums[cell] = 0

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.compiling import compiled
-from gpuxai.kernels.device import Array, Device, Fixed, Scratch, Tables, check_index_range, fixed_if
+from gpuxai.kernels.device import MOST_ROWS_AT_ONCE, Array, Device, Fixed, Scratch, Tables, check_index_range, fixed_if
 from gpuxai.kernels.factors import ECHO_SLOT, POINT, POINTS_AT
 from gpuxai.kernels.forest import LEAF
 from gpuxai.kernels.forks import PLAIN_FORK, SPUR
@@ -48,10 +48,12 @@ class SoftTree:
             links=links,
             pairs=self.pairs.astype(np.int32),
         )
+        # More rows share the cost of setting a step up, as long as their scratch stays near the first cache.
+        self._rows = MOST_ROWS_AT_ONCE // (2 if interacting or self._width > 1 else 1)
         stack = tour.slots * MOST_POINTS
         self._scratch = [
             Scratch(2 * forest.features, np.int32),
-            *(Scratch(size, np.float32) for size in (stack, stack * self._width, tour.slots)),
+            *(Scratch(size, np.float32) for size in (stack, stack * self._width * (self._width > 1), tour.slots)),
             Scratch(MOST_POINTS, np.float32),
             *(Scratch(size, np.float32) for size in (stack * interacting, forest.outputs * self.cells)),
         ]
@@ -62,7 +64,7 @@ class SoftTree:
         result = device.empty((forest.outputs * self.cells, codes.shape[1]), np.float32)
         shape = forest.features, fixed_if(1, self._width), Fixed(len(self.pairs) > 0)
         sizes = self._turns, *shape, forest.outputs - self._derived, self._players, self.cells
-        device.launch(soft_tree, *self._tables.on(device), *sizes, codes, result, *self._scratch)
+        device.launch(soft_tree, *self._tables.on(device), *sizes, codes, result, *self._scratch, width=self._rows)
         if self._derived:
             result[-self.cells :] = 0 - result[: -self.cells].reshape(self._width, self.cells, -1).sum(axis=0)
         return result
