@@ -13,8 +13,7 @@ from gpuxai.data.later import Attachment
 from gpuxai.data.table import Chunk, Part
 from gpuxai.errors import InputError
 from gpuxai.kernels.choice import choose_device
-from gpuxai.kernels.device import Array
-from gpuxai.kernels.device import padded
+from gpuxai.kernels.device import Array, padded
 from gpuxai.kernels.lanes import WIDTH
 
 

@@ -25,7 +25,7 @@ CACHE_LINE = 64
 STAGED_BYTES, LEAST_STAGED = 384 << 10, 8
 """The vectors that go through a stage together have this much scratch, but are at least this many."""
 STAGE, NOTES = 0.5, ()
-"""Among a shell's constants, which are ints, it marks the argument that is the stage."""
+"""Among a shell's constants, which are ints, these mark the argument that is the stage, and those that are Notes."""
 
 
 class Cpu(Device):

@@ -71,7 +71,8 @@ class Device(ABC):
         """Run the kernel for every row.
 
         An array shaped (cells, padded rows) arrives as a Column, and so does a Scratch. A flat
-        array arrives as a Table, and an int as an int32. Arrays must be C-contiguous. The CPU takes `width` rows at once.
+        array arrives as a Table, and an int as an int32.
+        Arrays must be C-contiguous. The CPU takes `width` rows at once.
         """
 
     @abstractmethod

@@ -43,7 +43,7 @@ def running_sums(grids: Sequence[Grid]) -> np.ndarray:
 
 
 def grid_events(tour: Tour, grids: Sequence[Grid]) -> tuple[np.ndarray, np.ndarray]:
-    """Each step's first event, and the events: (cell, multiple of the left change, multiple of the right)."""
+    """Each step's first event, and the events: as `sweep.py` reads them."""
     features = tour.forest.features
     origin, stride, next_axis = np.full((3, features), -1, np.int64)
     codes = [np.empty(0, np.int32)] * features

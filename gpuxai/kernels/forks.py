@@ -20,6 +20,7 @@ from gpuxai.kernels.parts import vectorized_in_parts
 from gpuxai.kernels.steps import FORK, HERE, LEFT, PLAYER, RIGHT, STEP
 
 PLAIN_FORK, SPUR = FORK + 1, FORK + 2
+"""The soft tree's own kinds of step. A SPUR stands for a DOWN, its one twig and its UP."""
 
 
 @vectorized_in_parts

@@ -1,4 +1,7 @@
-"""One sweep for several methods. It finds each feature's whole curve, with a cell for every code, and all read that."""
+"""One sweep for several methods. It finds each feature's whole curve, with a cell for every code, and all read that.
+
+Events give a curve but for a constant, which follows from the row's own output at its own code.
+"""
 
 from collections.abc import Sequence
 
@@ -16,7 +19,8 @@ from gpuxai.kernels.sweep import respond, set_intercepts, sweep
 from gpuxai.kernels.sweep_tables import Rows, Sweep
 
 CURVE = 10
-CURVES_FEATURE, FIRST_CELL, CODES, FIRST_SHOWN, SHOWN_STOP, FIRST_MEAN, MEAN_STOP, FIRST_ROUTE, FIRST_READ, READ_STOP = range(CURVE)
+FEATURE, FIRST_CELL, CODES, FIRST_SHOWN, SHOWN_STOP = range(5)
+FIRST_MEAN, MEAN_STOP, FIRST_ROUTE, FIRST_READ, READ_STOP = range(5, CURVE)
 """A feature's ints: its cells, those that are *shown* for all rows, the places among those whose moments are wanted,
 its routes through them or -1, and the points that read it.
 """
@@ -86,7 +90,7 @@ def along_curves(
             for cell in range(k * cells + first + 1, k * cells + first + size):
                 running += changes[cell]
                 changes[cell] = running
-            anchors[k] = sums[k] - changes[cell_of(codes[curves[at + CURVES_FEATURE]], size) + (k * cells + first)]
+            anchors[k] = sums[k] - changes[cell_of(codes[curves[at + FEATURE]], size) + (k * cells + first)]
         for read in range(curves[at + FIRST_READ], curves[at + READ_STOP]):
             own_cell = cell_of(given[reads[read]], size) + first
             respond(link, outputs, cells, own_cell, 0, anchors, changes, intercepts, responses)
@@ -123,27 +127,22 @@ class JointSweep:
         curves = np.zeros((len(features), CURVE), np.int32)
         curves[:, FIRST_CELL], curves[:, CODES], curves[:, FIRST_ROUTE] = starts_of(sizes)[:-1], sizes, -1
         curves[:, FIRST_SHOWN], curves[:, SHOWN_STOP] = shown_starts[:-1], shown_starts[1:]
-        curves[:, CURVES_FEATURE] = features
+        curves[:, FEATURE] = features
         averaged = np.searchsorted(features, [grid.features[0] for grid in means])
         curves[averaged, FIRST_MEAN], curves[averaged, MEAN_STOP] = mean_starts[:-1], mean_starts[1:]
         curves[np.searchsorted(features, list(routes)), FIRST_ROUTE] = sweep.outputs * np.arange(len(routes))
         curves[:, FIRST_READ], curves[:, READ_STOP] = (
             read[reads].searchsorted(features, side) for side in ("left", "right")
         )
-        self._tables = Tables(
-            **sweep.grid_tables(grids, anchored=True),
-            curves=curves,
-            shown_cells=np.concatenate(
-                [(own - 1) % size for own, size in zip(shown.values(), sizes, strict=True)]
-            ).astype(np.int32),
-            mean_places=np.concatenate([[], *(shown[at].searchsorted(own) for at, own in mean_codes.items())]).astype(
-                np.int32
-            ),
-            reads=reads.astype(np.int32),
-        )
-        self._routes = Routes(
-            [shown[at].searchsorted(own) for at, own in routes.items()] or [np.empty(0)], sweep.outputs
-        )
+        indices = {
+            "shown_cells": [(own - 1) % size for own, size in zip(shown.values(), sizes, strict=True)],
+            "mean_places": [shown[at].searchsorted(own) for at, own in mean_codes.items()],
+            "reads": [reads],
+        }
+        flat = {name: np.concatenate([[], *own]).astype(np.int32) for name, own in indices.items()}
+        self._tables = Tables(**sweep.grid_tables(grids, anchored=True), curves=curves, **flat)
+        route_places = [shown[at].searchsorted(own) for at, own in routes.items()]
+        self._routes = Routes(route_places or [np.empty(0)], sweep.outputs)
         self._sizes = len(features), int(sizes.sum()), int(mean_starts[-1])
         self._scratch = sweep.scratch(int(sizes.sum()), responses=int(np.diff(shown_starts).max()) + 1)
 

@@ -1,7 +1,8 @@
 """The language of kernels, and its meaning on the CPU.
 
 A kernel is a plain function for one *lane*. Here a lane is a SIMD vector of WIDTH rows, which LLVM
-lowers to whatever the processor has. In `cuda.py` it is one thread of a warp.
+lowers to whatever the processor has. In `cuda.py` it is one thread of a warp. Lanes and Masks have the
+width of the Columns that they come from, which a launch or `parts.py` can set otherwise.
 
     Lanes    a number per row: arithmetic, bit operators and comparisons, with lanes or scalars
     Mask     a truth value per row: `&`, `|`, `where` and `any_lane`; `as_bits` packs it into one int

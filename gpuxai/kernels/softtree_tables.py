@@ -49,7 +49,7 @@ class SoftTree:
             pairs=self.pairs.astype(np.int32),
         )
         # More rows share the cost of setting a step up, as long as their scratch stays near the first cache.
-        self._rows = MOST_ROWS_AT_ONCE // (2 if interacting or self._width > 1 else 1)
+        self._rows_at_once = MOST_ROWS_AT_ONCE // (2 if interacting or self._width > 1 else 1)
         stack = tour.slots * MOST_POINTS
         self._scratch = [
             Scratch(2 * forest.features, np.int32),
@@ -64,7 +64,9 @@ class SoftTree:
         result = device.empty((forest.outputs * self.cells, codes.shape[1]), np.float32)
         shape = forest.features, fixed_if(1, self._width), Fixed(len(self.pairs) > 0)
         sizes = self._turns, *shape, forest.outputs - self._derived, self._players, self.cells
-        device.launch(soft_tree, *self._tables.on(device), *sizes, codes, result, *self._scratch, width=self._rows)
+        device.launch(
+            soft_tree, *self._tables.on(device), *sizes, codes, result, *self._scratch, width=self._rows_at_once
+        )
         if self._derived:
             result[-self.cells :] = 0 - result[: -self.cells].reshape(self._width, self.cells, -1).sum(axis=0)
         return result

@@ -7,6 +7,8 @@ A split is then two ints, a rule and an operand:
                                   wraps every code but 0 around to the lowest ints
     ONE_WORD                      left where the code's bit is set in the operand
     MANY_WORDS                    the same, in the bitset that starts at the operand
+
+Kernels keep each of a row's codes twice, the second time with MISSING_RIGHT added, so that a test is one comparison.
 """
 
 import numpy as np

@@ -7,9 +7,8 @@ the gap between the two children's G. So
     output(v) − output = Σ over the feature's splits that v and the row's other features reach
                            of G(the child that v takes) − G(the child that the row takes)
 
-`walk.py` lists those splits. Each has two *changes*, for a value that goes left and one that goes right.
-`at_points` adds the changes to values that differ from row to row. `on_grid` adds them to the
-first differences of a grid that all rows share, and then takes running sums.
+`walk.py` lists those splits. `at_points` adds their *changes* to values that differ from row to row.
+`on_grid` adds them to the first differences of a grid that all rows share, and then takes running sums.
 
 Sums are fixed point, or float64. A feature that the model never uses changes nothing, exactly.
 """
@@ -173,7 +172,7 @@ def at_points(
     intercepts: Column,
     responses: Column,
 ) -> None:
-    """A feature takes `repeats` of the given codes, from its first on. The last cell is the row as it is."""
+    """Each member takes `repeats` of the given codes. The last cell is the row as it is."""
     copy_codes(features, given_codes, codes)
     set_points(members, member_count, repeats, codes, given, points, notes)
     sweep(

@@ -27,7 +27,7 @@ class Rows(NamedTuple):
 
 
 class Sweep:
-    """What the two kernels share: the leaves as summands, and the stacks."""
+    """What the sweep's kernels share: the leaves as summands, and the stacks."""
 
     def __init__(self, tour: Tour) -> None:
         forest = tour.forest
@@ -65,6 +65,7 @@ class Sweep:
         return device.table((self._scales * link.slope).astype(self.dtype))
 
     def players(self, groups: Sequence[Sequence[int]]) -> np.ndarray:
+        """Each feature's group, or -1."""
         players = np.full(self.tour.forest.features, -1, np.int32)
         for player, features in enumerate(groups):
             players[list(features)] = player
@@ -72,9 +73,8 @@ class Sweep:
 
     def echoes(self, players: np.ndarray) -> np.ndarray:
         """The tour's own will do, unless some player has several features."""
-        return (
-            self.tour.echoes(players) if np.bincount(players + 1)[1:].max(initial=0) > 1 else self.tour.steps[:, ECHO]
-        )
+        grouped = np.bincount(players[players >= 0]).max(initial=0) > 1
+        return self.tour.echoes(players) if grouped else self.tour.steps[:, ECHO]
 
     def roles(self, players: np.ndarray, echoes: np.ndarray, count: int) -> np.ndarray:
         """With the walk's own filled in, so that every row may take the other side of a player's splits."""

@@ -13,7 +13,7 @@ from gpuxai.kernels.lanes import Column, Lanes, Mask, Table, as_bits, as_mask, v
 from gpuxai.kernels.splits import goes_left_at, is_below_at
 from gpuxai.kernels.steps import FORK, FORK_STEPS, HERE, LEFT, OP, PARTNER, RIGHT, STEP, TWIG, UP
 
-LISTED = 32
+LISTED = 64
 ENTRY = 2
 LISTED_STEP, LISTED_ROWS = range(ENTRY)
 """The notes start with the list. After its last entry comes the step at which to go on."""
@@ -46,9 +46,8 @@ def reaching(roles: Table, role: int, on: int, near: int, notes: Table) -> int:
 
 @vectorized
 def enlist_twig(roles: Table, stride: int, step: int, on: int, near: int, count: int, notes: Table) -> int:
-    return enlist(
-        step, reaching(roles, step * stride, on, near, notes) & notes[roles[step * stride + MOVERS]], count, notes
-    )
+    role = step * stride
+    return enlist(step, reaching(roles, role, on, near, notes) & notes[roles[role + MOVERS]], count, notes)
 
 
 @vectorized

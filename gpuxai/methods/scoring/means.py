@@ -33,7 +33,7 @@ class MeanMerit(Scorer):
 
 
 def _totals(batch: Batch, merits: Array) -> np.ndarray:
-    return batch.device.to_host((merits * batch.weights).sum(axis=1))
+    return batch.device.to_host(batch.device.xp.einsum("sr,r->s", merits, batch.weights[0]))
 
 
 def accuracy(xp: Any, task: Task, responses: Array, target: Array) -> Array:

@@ -37,8 +37,8 @@ def predicted_class(xp: Any, responses: Array) -> Array:
     """The first of the most probable classes, as the libraries choose."""
     if len(responses) == 1:
         return (responses[0] > 0.5).astype(np.int16)
-    best, chosen = responses[0], xp.zeros(responses.shape[1:], np.int16)
-    for k in range(1, len(responses)):
+    best, chosen = responses[0], (responses[1] > responses[0]).astype(np.int16)
+    for k in range(2, len(responses)):
+        best = xp.maximum(best, responses[k - 1])
         chosen = xp.maximum(chosen, (responses[k] > best) * np.int16(k))
-        best = xp.maximum(best, responses[k])
     return chosen
