@@ -24,6 +24,9 @@ import PyALE
 import shap
 import xgboost
 from sklearn import ensemble, inspection
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from timing import print_header, print_row, timed
 
 from gpuxai import Explainer
@@ -32,7 +35,7 @@ warnings.simplefilter("ignore")
 ROWS, FEW_ROWS, PEER_FEATURES = 10_000, 100, 2
 
 
-def table(rows, seed, features=20, levels=0, missing=0.0):
+def table(rows, seed, features=20, levels=0, missing=0.0, text=False):
     random = np.random.default_rng(seed)
     X = pd.DataFrame(random.lognormal(size=(rows, features))).add_prefix("x")
     score = np.log(X.iloc[:, :12]) @ np.linspace(1, 0.1, 12) + np.sin(X["x1"] * X["x2"]) + random.logistic(size=rows)
@@ -40,7 +43,14 @@ def table(rows, seed, features=20, levels=0, missing=0.0):
     for at in range(5 if levels else 0):
         codes = random.integers(levels, size=rows)
         X[f"c{at}"], score = pd.Categorical.from_codes(codes, range(levels)), score + np.sin(codes * (at + 1.0))
+        if text:
+            X[f"c{at}"] = [f"level {code}" for code in codes]
     return X, (score > 0).to_numpy(int)
+
+
+def with_one_hot(model):
+    encoder = OneHotEncoder(sparse_output=False), [f"c{at}" for at in range(5)]
+    return make_pipeline(make_column_transformer(encoder, remainder=StandardScaler()), model)
 
 
 CORNERS = {
@@ -51,10 +61,14 @@ CORNERS = {
     "XGBoost, 2,000 rounds": (xgboost.XGBClassifier(n_estimators=2000, max_depth=5, learning_rate=0.02), {}),
     "XGBoost, 500 features": (xgboost.XGBClassifier(), {"features": 500}),
     "XGBoost, 300 categories": (xgboost.XGBClassifier(enable_categorical=True), {"levels": 300}),
+    "a Pipeline with text columns": (with_one_hot(xgboost.XGBClassifier()), {"levels": 8, "text": True}),
+    "the same from CSV": (with_one_hot(xgboost.XGBClassifier()), {"levels": 8, "text": True}),
 }
 
 
 def own_shap(model, X, y):
+    if isinstance(model, Pipeline):
+        return own_shap(model[-1], model[:-1].transform(X), y)
     if isinstance(model, xgboost.XGBModel):
         return model.get_booster().predict(xgboost.DMatrix(X, enable_categorical=True), pred_contribs=True)
     if isinstance(model, lightgbm.LGBMModel):
@@ -86,7 +100,7 @@ def scaled(peer, model, X, y):
     return seconds[-1] + (seconds[-1] - min(seconds)) / rows[-1] * (ROWS - rows[-1])
 
 
-def time_corner(name, model, options):
+def time_corner(name, model, options, folder):
     model.fit(*table(20_000, 1, **options))
     X, y = table(ROWS, 0, **options)
     others = X.shape[1] / PEER_FEATURES
@@ -98,10 +112,16 @@ def time_corner(name, model, options):
         Explainer.partial_dependence: lambda: 10 * others * timed(partial(some_pdps, model, X, y), 1)[1][0],
         Explainer.ale: lambda: others * timed(partial(some_ales, model, X, y), 1)[1][0],
     }
+    tables, reading = {rows: X[:rows] for rows in (FEW_ROWS, ROWS)}, 0.0
+    if "CSV" in name:
+        for rows, frame in tables.items():
+            tables[rows] = Path(folder, f"{rows}.csv")
+            frame.to_csv(tables[rows], index=False)
+        reading = timed(partial(pd.read_csv, tables[ROWS]))[1][0]
     cells, slowest = [], 0.0
     for method, peer in peer_seconds.items():
-        few, ours = (timed(lambda n=n, m=method: m(Explainer(model, X[:n], y[:n])), 2)[1][0] for n in (FEW_ROWS, ROWS))
-        cells.append(f"{ours:.2f} s, {peer() / ours:.1f}×")
+        few, ours = (timed(lambda n=n, m=method: m(Explainer(model, tables[n], y[:n])), 2)[1][0] for n in tables)
+        cells.append(f"{ours:.2f} s, {(reading + peer()) / ours:.1f}×")
         slowest = max(slowest, few)
     print_row(name, *cells, f"{slowest:.2f} s")
 
@@ -129,6 +149,7 @@ if __name__ == "__main__":
     print_header(["lightgbm", "catboost"], "model", "SHAP values", "permutation", "all PDPs", "all ALEs", "100 rows")
     for name, corner in CORNERS.items():
         if any(part in name for part in wanted):
-            time_corner(name, *corner)
+            with tempfile.TemporaryDirectory() as folder:
+                time_corner(name, *corner, folder)
     if any(part in "starts" for part in wanted):
         time_starts()

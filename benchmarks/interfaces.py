@@ -1,6 +1,8 @@
-"""Times every method on the *credit* model through the API and on a LocalCluster, and then the commands.
+"""Times every method through the API and on a LocalCluster, and then the commands, from 100 rows to a million.
 
-python benchmarks/interfaces.py
+    python benchmarks/interfaces.py
+
+The model is LightGBM's default on `make_credit`, which has three classes, categories and missing values.
 """
 
 import subprocess
@@ -9,92 +11,82 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import models
+import lightgbm
+import numpy as np
 from distributed import Client, LocalCluster
 from timing import print_header, print_row, timed
 
 from gpuxai import Explainer
+from gpuxai.datasets import TARGET, make_credit
 
-SIZES = 1000, 100_000
-COMMAND_ROWS = 1000, 1_000_000
-GROUPS = {"first": ["x0", "x1", "x2"], "second": ["x3", "x4"]}
+SIZES = 100, 10_000, 1_000_000
+FILE_ROWS = 250_000
+TRAINING = make_credit(20_000, seed=1)
+FEATURES = TRAINING.drop(columns=TARGET)
+PAIR = "Interest_Rate", "Outstanding_Debt"
+GROUPS = {"first": list(FEATURES)[:3], "second": list(FEATURES)[3:5]}
 METHODS = {
     "permutation importance": lambda e: e.permutation_importance(),
     "… of groups": lambda e: e.permutation_importance(groups=GROUPS),
     "… exact": lambda e: e.permutation_importance(n_repeats="exact"),
-    "… F1 and multiclass AUC": lambda e: e.permutation_importance(["f1_macro", "roc_auc_ovr"]),
-    "… in 4 segments": lambda e: e.permutation_importance(by="region"),
+    "… by F1 and AUC": lambda e: e.permutation_importance(["f1_macro", "roc_auc_ovr"]),
+    "… by segment": lambda e: e.permutation_importance(by="Housing"),
     "SHAP summary": lambda e: e.shap_summary(),
-    "… of groups ": lambda e: e.shap_summary(groups=GROUPS),
-    "… against 10,000 rows": lambda e: e.shap_summary(models.rows("credit", 10_000, seed=2)[0]),
+    "… against 20,000 rows": lambda e: e.shap_summary(FEATURES),
     "interaction summary": lambda e: e.shap_interaction_summary(),
     "all PDPs with ICE": lambda e: e.ice(),
-    "a 2-way PDP, 100 × 100": lambda e: e.partial_dependence([("x0", "x1")]),
+    "a 2-way PDP, 30 × 30": lambda e: e.partial_dependence([PAIR], 30),
     "all ALEs": lambda e: e.ale(),
-    "ALE of a pair": lambda e: e.ale([("x0", "x1")]),
+    "ALE of a pair": lambda e: e.ale([PAIR]),
     "monotonicity": lambda e: e.monotonicity(),
-    "H², 500 rows": lambda e: e.h_statistic(),
+    "H², 500 rows at most": lambda e: e.h_statistic(),
 }
 
 
-def table(rows):
-    X, y = models.rows("credit", rows)
-    return X.assign(y=y, region=X.index % 4)
+def write_tables(folder):
+    """As a folder of Parquet files, and as one CSV file."""
+    frames = {rows: make_credit(rows) for rows in SIZES}
+    for rows, frame in frames.items():
+        (folder / str(rows)).mkdir()
+        for part, own in frame.groupby(np.arange(rows) // FILE_ROWS):
+            own.to_parquet(folder / str(rows) / f"{part}.parquet", index=False)
+        frame.to_csv(folder / f"{rows}.csv", index=False)
+    return frames
 
 
-def seconds(method, *arguments, **options):
-    return f"{timed(lambda: method(Explainer(*arguments, **options)), 1)[1][0]:.2f}"
+def time_methods(model, frames, client, folder):
+    def seconds(method, table, client=None):
+        return timed(lambda: method(Explainer(model, table, TARGET, client=client)), 1)[1][0]
 
-
-def time_methods(model, client, folder):
-    print_header(
-        ["dask"], "method", *(f"{rows:,} rows, s" for rows in SIZES), "the same from Parquet on a LocalCluster"
-    )
-    frames, path = [table(rows) for rows in SIZES], folder / "parts"
-    path.mkdir()
-    for part in range(4):
-        frames[-1][part * SIZES[-1] // 4 :][: SIZES[-1] // 4].to_parquet(path / f"{part}.parquet")
+    print_header(["lightgbm", "dask"], "method", *(f"{rows:,} rows" for rows in SIZES))
     for name, method in METHODS.items():
         for where in (None, client):
-            method(Explainer(model, frames[0][:64], "y", client=where))
-        print_row(
-            name,
-            *(seconds(method, model, frame, "y") for frame in frames),
-            seconds(method, model, path, "y", client=client),
-        )
-    conditional = partial(Explainer.shap_values, background=frames[0], conditional=True)
-    print_row("conditional SHAP, 100 rows", seconds(conditional, model, frames[0][:100]), "", "")
+            seconds(method, frames[SIZES[1]][:1000], where)
+        times = [(seconds(method, frames[rows]), seconds(method, folder / str(rows), client)) for rows in SIZES]
+        print_row(name, *(f"{alone:.2f} / {on_dask:.2f}" for alone, on_dask in times))
 
 
 def time_commands(model, folder):
-    print_header([], "command, in a new process", *(f"{rows:,} Parquet rows, s" for rows in COMMAND_ROWS))
-    model.save_model(folder / "model.ubj")
-    for rows in COMMAND_ROWS:
-        table(rows).to_parquet(folder / f"{rows}.parquet")
-    for command, options in (("report", ["--target", "y"]), ("shap", ["--reasons", "4", "--adverse", "0"])):
-        calls = [
-            [
-                sys.executable,
-                "-m",
-                "gpuxai",
-                command,
-                "--model",
-                "model.ubj",
-                "--data",
-                f"{rows}.parquet",
-                "--out",
-                command,
-            ]
-            for rows in COMMAND_ROWS
-        ]
-        runs = [partial(subprocess.run, call + options, cwd=folder, check=True, capture_output=True) for call in calls]
-        print_row(f"`gpuxai {command}`", *(f"{timed(run, 1)[1][0]:.1f}" for run in runs))
+    model.booster_.save_model(folder / "model.txt")
+    classes = ["--class-names", *model.classes_]
+    for command, options in (("report", ["--target", TARGET]), ("shap", ["--reasons", "4", "--adverse", "Poor"])):
+
+        def seconds(data, command=command, options=options):
+            call = [sys.executable, "-m", "gpuxai", command, "--model", "model.txt", "--data", data, "--out", command]
+            run = partial(subprocess.run, call + options + classes, cwd=folder, check=True, capture_output=True)
+            return timed(run, 1)[1][0]
+
+        seconds(str(SIZES[1]))
+        print_row(
+            f"`gpuxai {command}`", *(f"{seconds(str(rows)):.1f} / {seconds(f'{rows}.csv'):.1f}" for rows in SIZES)
+        )
 
 
 if __name__ == "__main__":
+    model = lightgbm.LGBMClassifier(verbose=-1).fit(FEATURES, TRAINING[TARGET])
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as name:
+        frames = write_tables(folder := Path(name))
         with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
-            time_methods(models.model("credit"), client, Path(folder))
-        print()
-        time_commands(models.model("credit"), Path(folder))
+            time_methods(model, frames, client, folder)
+        time_commands(model, folder)
