@@ -1,10 +1,14 @@
-"""The small kernels, the CUDA shell's budget, and Numba's cache."""
+"""The small kernels, the CUDA shell's budget, and Numba's cache. Also the reader of binary JSON."""
 
+import json
 import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
+import xgboost
+from packaging.version import Version
 from scipy import stats
 
 from gpuxai.kernels.bins import Bins, tally
@@ -14,6 +18,7 @@ from gpuxai.kernels.forest import first_rounding_above, first_rounding_to
 from gpuxai.kernels.lanes import Column, exp, vectorized
 from gpuxai.kernels.shuffle import Shuffles
 from gpuxai.kernels.softtree_tables import quadrature_points
+from gpuxai.models import ubjson
 
 
 @vectorized
@@ -108,6 +113,49 @@ def test_thresholds_reproduce_float32_comparisons():
 def test_quadrature_integrates_the_steepest_path(features):
     t, w = np.polynomial.legendre.leggauss(quadrature_points(np.array([features]))[0])
     assert w / 2 @ ((t + 1) / 2) ** (features - 1) * features == pytest.approx(1, abs=1e-9)
+
+
+def assert_same_content(ours, theirs):
+    if isinstance(theirs, dict):
+        assert ours.keys() == theirs.keys()
+        for key in theirs:
+            assert_same_content(ours[key], theirs[key])
+    elif isinstance(ours, np.ndarray):
+        np.testing.assert_array_equal(ours, np.array(theirs, ours.dtype if ours.dtype.kind == "f" else object))
+    elif isinstance(theirs, list):
+        for pair in zip(ours, theirs, strict=True):
+            assert_same_content(*pair)
+    else:
+        assert type(ours) is type(theirs) and ours == (np.float32(theirs) if isinstance(theirs, float) else theirs)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"booster": "dart", "rate_drop": 0.5},
+        {"booster": "gblinear"},
+        {"multi_strategy": "multi_output_tree"},
+        {"gamma": 1e9},
+    ],
+    ids=["trees", "dart", "linear", "vector leaves", "stumps"],
+)
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+def test_binary_json_has_the_content_of_the_text(options):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(300, 3)), columns=["größe", "価格 😀", 'a "b" \\c'])
+    y = X.to_numpy()[:, : 2 if "multi_strategy" in options else 1].copy()
+    if options.get("booster") != "gblinear" and "multi_strategy" not in options:
+        # Older versions cannot train on the wider unsigned categories.
+        kinds = "bBhHiIqQ" if Version(xgboost.__version__) >= Version("3.5") else "bBhiq"
+        numbers = [np.array([0, 1, min(np.iinfo(kind).max, 2**62)], kind) for kind in kinds]
+        levels = [["a", "é", "語"], ["x", "yy", ""], *numbers]
+        for at, own in enumerate(levels):
+            X[f"c{at}"] = pd.Categorical.from_codes(random.integers(3, size=len(X)), own)
+            y[:, 0] += X[f"c{at}"].cat.codes == 1
+    booster = xgboost.train({**options, "nthread": 1}, xgboost.DMatrix(X, y, enable_categorical=True), 3)
+    booster.set_attr(note="naïve\n", empty="")
+    assert_same_content(ubjson.loads(booster.save_raw("ubj")), json.loads(booster.save_raw("json")))
 
 
 def test_importing_loads_nothing_heavy():

@@ -10,6 +10,8 @@ CONSTANTS = {ord("T"): True, ord("F"): False, ord("Z"): None}
 OBJECT, OBJECT_END, STRING, TYPED = b"{}S$"
 COUNT = struct.Struct(">xq")
 """XGBoost writes every length as an int64, and gives every array one."""
+UNSIGNED_TYPES = 12, 14, 16
+"""The format has no uint16, uint32 or uint64. XGBoost writes such categories as signed "values", with this "type"."""
 
 
 def loads(content: bytes | bytearray) -> Any:
@@ -35,6 +37,8 @@ def _value(content: bytes | bytearray, at: int) -> tuple[Any, int]:
         while content[at] != OBJECT_END:
             key, at = _text(content, at)
             members[key], at = _value(content, at)
+        if isinstance(values := members.get("values"), np.ndarray) and members.get("type") in UNSIGNED_TYPES:
+            members["values"] = values.view(f">u{values.itemsize}")
         return members, at + 1
     if content[at] == TYPED:
         first = at + 3 + COUNT.size
