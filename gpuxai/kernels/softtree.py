@@ -332,7 +332,9 @@ def soft_tree(
     and then the pairs' interactions.
     """
     # A split's reach is done with once its mean is known. If that is one number it takes its place, and saves cache.
-    means = reach if width == 1 else own_means
+    means = own_means
+    if width == 1:  # cupyx.jit has conditional expressions for numbers only
+        means = reach
     copy_codes(features, given, codes)
     for cell in range(outputs * cells):
         sums[cell] = 0
