@@ -7,7 +7,7 @@ player's own t, so the derivative by one is found from the two patterns that dif
 import numpy as np
 
 from gpuxai.kernels.compiling import compiled
-from gpuxai.kernels.paths import end_patterns
+from gpuxai.kernels.paths import at_child, end_patterns
 
 END = 9
 STEP, ROOT, PLACE, ABOVE, FIRST_FOUND, FOUND_STOP, TABLE, PATTERNS, PITCH = range(END)
@@ -46,12 +46,6 @@ def _derive(reach: np.ndarray, length: int, place: int, inverses: np.ndarray, sl
 
 
 @compiled
-def _at_leaf(pattern: int, place: int, above: int, side: int) -> int:
-    """An end's pattern as that of one of its children."""
-    return pattern & ~(1 << above) | (pattern >> above & 1 ^ side) << place
-
-
-@compiled
 def fill_tables(
     ends: np.ndarray,
     leaves: np.ndarray,
@@ -79,7 +73,7 @@ def fill_tables(
         shares[: 1 << length] = 0
         for found in range(end[FIRST_FOUND], end[FOUND_STOP]):
             for side in range(2):
-                shares[_at_leaf(found_patterns[found], place, above, side), side] += found_shares[found]
+                shares[at_child(found_patterns[found], place, above, side), side] += found_shares[found]
         _reach(shares, length, t, w, reach)
         for term in range(len(own_terms)):
             first, second = own_terms[term, 0], own_terms[term, 1]
@@ -90,7 +84,7 @@ def fill_tables(
                 slope = second_slope
                 _derive(first_slope, length, second, inverses, slope)
             for pattern in range(2 << above):
-                on_left, on_right = _at_leaf(pattern, place, above, 0), _at_leaf(pattern, place, above, 1)
+                on_left, on_right = at_child(pattern, place, above, 0), at_child(pattern, place, above, 1)
                 left = right = 0.0
                 for q in range(points):
                     left, right = left + slope[on_left, q], right + slope[on_right, points + q]

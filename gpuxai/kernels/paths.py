@@ -1,6 +1,9 @@
 """A tour as the pattern kernels take it: its ends with their paths, and its splits in units."""
 
+from typing import TypeVar
+
 import numpy as np
+from numba.extending import register_jitable
 
 from gpuxai.errors import InputError
 from gpuxai.kernels.bins import starts_of
@@ -10,6 +13,14 @@ from gpuxai.kernels.steps import CODE, DOWN, HERE, LEFT, OP, OPERAND, PARTNER, P
 from gpuxai.kernels.tour import Tour
 
 MOST_PATH_PLAYERS = 61
+
+Ints = TypeVar("Ints", int, np.ndarray)
+
+
+@register_jitable
+def at_child(pattern: Ints, place: Ints, above: Ints, side: int) -> Ints:
+    """An end's pattern as that of one of its children. Arrays must be int64."""
+    return pattern & ~(1 << above) | (pattern >> above & 1 ^ side) << place
 
 
 class Paths:
@@ -32,9 +43,7 @@ class Paths:
             own, at = own[tour.parent[at] >= 0], tour.parent[at][tour.parent[at] >= 0] >> 1
 
     def at_leaf(self, ends: np.ndarray, patterns: np.ndarray, side: int) -> np.ndarray:
-        """An end's patterns as those of one of its children."""
-        way = 1 << self.above[ends]
-        return patterns & ~way | np.where((patterns & way > 0) == side, 0, 1 << self.place[ends])
+        return at_child(patterns, self.place[ends], self.above[ends], side)
 
 
 class Units:

@@ -56,7 +56,10 @@ class PointSweep:
 
 @compiled
 def _run(low: int, high: int, missing: int) -> tuple[int, int]:
-    """The first and the length of a run of codes, which may wrap around to missing's 0. Length -1 if they are none."""
+    """The codes from `low` up to `high`, and perhaps missing's 0, as a run that may wrap around to that.
+
+    Gives its first code and its length, which is -1 if the codes make no single run.
+    """
     if not missing:
         return low, max(high - low, 0)
     if low >= high:
@@ -66,6 +69,11 @@ def _run(low: int, high: int, missing: int) -> tuple[int, int]:
 
 @compiled
 def _fill_runs(steps: np.ndarray, roles: np.ndarray) -> None:
+    """Marks the splits that are IN_RUNS, and gives them their shifts and bounds.
+
+    The codes that get to each side of such a split are one run, and so are those at its player's splits above it.
+    All of these splits have thresholds, on the same feature.
+    """
     # For each side: the codes from one up to another, and whether missing gets there too.
     sides = np.empty((2 * len(steps), 3), np.int64)
     for step in range(len(steps)):

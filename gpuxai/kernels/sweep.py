@@ -22,7 +22,7 @@ from gpuxai.kernels.steps import STEP
 from gpuxai.kernels.walk import ENTRY, LISTED_STEP, OWN_ROLES, listed_gap, start_walks, walk
 
 UNIT, SLOPE, INTERCEPTS = range(3)
-"""The `scales`: the link's slope, and the sums' unit and the intercepts, both multiplied by it."""
+"""The `scales`: the sums' unit, 1, and each output's intercept, all multiplied by the link's slope."""
 
 GRID_ROLES = OWN_ROLES + 2
 FIRST_EVENT, EVENT_STOP = range(OWN_ROLES, GRID_ROLES)

@@ -3,7 +3,7 @@
 Sets of rows are ints, with a bit for each row. Going down, a row is ON its own path, or NEAR it: off it by one
 *player* at most. A player is a feature, a group, or the features of one n-way grid. A row *reaches* a split if it is
 on its path there, or is near it and STRAYED by the split's player. It *moves* there if it may also take the other side.
-A subtree that no row is near is skipped.
+A subtree that no row is near is skipped, and its value left unset: `where` keeps that from every row that counts.
 
 Coming up, each subtree gets the value G that the row itself would find there. A split where rows move is listed,
 with those rows and its *gap*, G(left) − G(right).
@@ -22,7 +22,7 @@ FIRST_MARK, MARKS = (LISTED + 1) * ENTRY, 4
 ON, NEAR, STRAYED, MOVING = range(FIRST_MARK, FIRST_MARK + MARKS)
 """Next come each slot's sets of rows. Those that strayed did so by the parent's player."""
 NO_ROWS, ALL_ROWS = STRAYED, MARKS + ON
-"""Notes that never change: slot 0's, and the root's."""
+"""Notes that never change: slot 0's STRAYED, and the root's ON."""
 
 MOVERS, STRAYS, OWN_ROLES = range(3)
 """A step's *roles* are its ints for one choice of players. These two say which notes have the rows that may take its
@@ -81,7 +81,7 @@ def start_walks(width: int, notes: Table, values: Column, gaps: Column) -> None:
         values[k] = 0
         gaps[k] = 0
     notes[NO_ROWS] = 0
-    notes[MARKS + ON] = -1
+    notes[ALL_ROWS] = -1
     notes[MARKS + NEAR] = -1
 
 
