@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from functools import cache
 
 import numpy as np
 import pytest
@@ -92,9 +91,8 @@ class Case:
         self.sweep = Sweep(self.tour)
         self.X = self.values(rows, features)
 
-    @staticmethod
-    @cache
-    def _parts(seed):
+    @classmethod
+    def seeded(cls, seed):
         """Few features and values, so that paths repeat features and contradict themselves."""
         random = np.random.default_rng(seed)
         features, span = int(random.integers(1, 6)), int(random.choice([3, 8, 40, 400]))
@@ -118,11 +116,8 @@ class Case:
             )
             for size in random.choice([0, 1, 2, 3, 7, 15, 30, 150], random.integers(1, 5))
         ]
-        return trees, features, outputs, span, int(random.choice([1, 31, 127, 128, 129, 257])), bool(seed & 2)
-
-    @classmethod
-    def seeded(cls, seed):
-        return cls(np.random.default_rng([seed, 1]), *cls._parts(seed))
+        rows = random.choice([1, 31, 127, 128, 129, 257])
+        return cls(random, trees, features, outputs, span, rows, averaged=bool(seed & 2))
 
     def values(self, *shape):
         special = self.random.choice([np.nan, np.nan, np.inf, -np.inf], shape)
@@ -266,7 +261,6 @@ def check_interactions(device, case, tour, wanted, values, matrix):
 
 def check_soft_tree(device, case):
     forest, random = case.forest, case.random
-    case.X = case.X[:129]
     players = np.unique(random.integers(forest.features, size=forest.features), return_inverse=True)[1]
     players = players if random.random() < 0.3 else np.arange(forest.features)
     tour, count = case.tour.grouped(players), players.max() + 1
@@ -293,6 +287,18 @@ def check_soft_tree(device, case):
 def test_soft_trees_of_random_forests(device):
     for case in cases(device):
         check_soft_tree(device, case)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_soft_trees_of_votes_with_uncovered_sides(device, classes):
+    """Leaves that add up to 1 give the last output for nothing."""
+    random = np.random.default_rng(classes)
+    for shape in ("full", "chain", "any"):
+        trees = [grow(random, 40, shape, lambda _: random.integers([4, 6]), classes) for _ in range(2)]
+        for tree in trees:
+            tree.value[:] = random.dirichlet(np.ones(classes), len(tree.value))
+            tree.cover[random.choice(tree.left[tree.left != LEAF], 10)] = 0
+        check_soft_tree(device, Case(random, trees, 4, classes, 6, 50, averaged=True))
 
 
 def by_leaves(case):
