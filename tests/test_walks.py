@@ -51,7 +51,7 @@ def device(device):
 
 
 def cases(device):
-    """Emulation compiles each form of a kernel anew, so it gets two: fixed point of width 1, and wider float64."""
+    """Emulation compiles each form of a kernel anew, so it gets only boosters of width 1 and wider forests."""
     return [Case.seeded(seed) for seed in range(60) if device.name == "cpu" or (seed % 4 in (0, 3) and seed < 24)]
 
 
@@ -165,12 +165,14 @@ class Case:
 
 
 def check_points(device, case):
-    groups, repeats = case.groups(), int(case.random.integers(1, 4))
-    points = {feature: case.near(feature, repeats) for group in groups for feature in group}
-    codes = device.columns(np.concatenate(case.encode(points, points.values())))
-    changes = [{feature: points[feature][r] for feature in group} for group in groups for r in range(repeats)]
-    ours = PointSweep(case.sweep, groups, repeats)(device, RAW, case.rows(device), codes)
-    case.check(device, ours, case.predict([*changes, {}]))
+    everything = list(range(case.forest.features))
+    for groups in (case.groups(), [everything], [[feature] for feature in everything]):
+        repeats = int(case.random.integers(1, 4))
+        points = {feature: case.near(feature, repeats) for group in groups for feature in group}
+        codes = device.columns(np.concatenate(case.encode(points, points.values())))
+        changes = [{feature: points[feature][r] for feature in group} for group in groups for r in range(repeats)]
+        ours = PointSweep(case.sweep, groups, repeats)(device, RAW, case.rows(device), codes)
+        case.check(device, ours, case.predict([*changes, {}]))
 
 
 def check_grids(device, case):
