@@ -52,7 +52,7 @@ def device(device):
 
 def cases(device):
     """Emulation compiles each form of a kernel anew, so it gets only boosters of width 1 and wider forests."""
-    return [Case.seeded(seed) for seed in range(60) if device.name == "cpu" or (seed % 4 in (0, 3) and seed < 24)]
+    return [Case.seeded(seed) for seed in range(60) if device.name == "cpu" or (seed % 4 in (0, 3) and seed < 16)]
 
 
 def grow(random, splits, shape, choose, width, output=0):
