@@ -19,7 +19,7 @@ from cases import fitted, records
 from oracles import as_numbers, assert_close
 
 from gpuxai import Csv, Explainer, InputError
-from gpuxai.data import csv, parquet
+from gpuxai.data import csv, csv_spans, parquet
 
 LABELS = np.array(["bad", "good"])
 
@@ -182,6 +182,7 @@ SAVED = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*of separators alone")
 @pytest.mark.parametrize("name", SAVED)
 def test_csv_as_people_save_it(name, frame, assert_same, tmp_path, monkeypatch):
     monkeypatch.setattr(csv, "BLOCK_BYTES", 1000)
@@ -212,6 +213,8 @@ def row_sums(rows):
         (",a,b\n0,1.5,2\n1,3,4\n", ["a", "b"]),
         (",0,1\n0,1.5,2\n1,3,4\n", ["0", "1"]),
         ("Sales,\n2019,2020\n1.5,2\n3,4\n", ["2019", "2020"]),
+        ("0,1\n1.5,2.0\n3.0,4.0\n", ["0", "1"]),
+        ("age,2019\n1.5,2\n3,4\n", ["age", "2019"]),
     ],
 )
 def test_the_header_is_found_for_a_model_without_names(text, names, tmp_path):
@@ -221,11 +224,68 @@ def test_the_header_is_found_for_a_model_without_names(text, names, tmp_path):
     np.testing.assert_array_equal(values.data, [[1.5, 2], [3, 4]])
 
 
-@pytest.mark.parametrize("text", ["1.5,2\n3,4\n", '"1,5",2\n3,4\n', "7,2\n3,4\n", "7\n3\n", "1,red,0.5\n2,red,3\n"])
+@pytest.mark.parametrize(
+    "text", ["size,male\n1,male\n2,female\n", "colour,shape\nred,round\nblue,flat\n", "0,1,2\n0,1,1\n1,0,0\n"]
+)
+def test_a_header_that_is_unlike_its_rows_is_kept(text, tmp_path):
+    (tmp_path / "rows.csv").write_text(text)
+    explainer = Explainer(lambda rows: np.zeros(len(rows)), tmp_path / "rows.csv")
+    assert (explainer.feature_names, explainer.n_rows) == (text.split()[0].split(","), 2)
+
+
+HEADERLESS = [
+    "1.5,2\n3,4\n",
+    '"1,5",2\n3,4\n',
+    "1,5;2\n3;4\n",
+    "1,5;2\n3,5;4\n",
+    "7,2\n3,4\n",
+    "7\n3\n",
+    "0\n3\n",
+    "1,2\n3.5,4.5\n",
+    "0,1,2\n3,4,5\n",
+    "2019,2020\n2015,2021\n",
+    "1,red,0.5\n2,red,3\n",
+    "1.5,red\n2,blue\n",
+    "0,red\n1,blue\n",
+    "NA,red\n2,blue\n",
+    "true,red\nfalse,blue\n",
+    "red,round\nblue,flat\nred,long\n",
+    "2024-01-31,red\n2024-02-01,blue\n",
+    "1,,red,flat\n2,tall,blue,round\n3,short,green,long\n",
+]
+
+
+@pytest.mark.parametrize("text", HEADERLESS)
 def test_a_first_row_is_not_lost_as_a_header(text, tmp_path):
     (tmp_path / "rows.csv").write_text(text)
     with pytest.raises(InputError, match="rows.csv' has no header"):
         Explainer(row_sums, tmp_path / "rows.csv")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("missing", ['""', "NA"])
+@pytest.mark.parametrize("ended", [True, False])
+def test_one_column_keeps_its_missing_values(ended, missing, end, tmp_path, monkeypatch):
+    monkeypatch.setattr(csv, "BLOCK_BYTES", 31)
+    monkeypatch.setattr(csv_spans, "SPAN_BYTES", 100)
+    lines = ["", "x", *[missing, "1.5", missing] * 40]
+    (tmp_path / "rows.csv").write_bytes((end.join(lines) + end * ended).encode())
+    values = Explainer(lambda rows: rows["x"].fillna(0), tmp_path / "rows.csv").shap_values()
+    np.testing.assert_array_equal(values.data[:, 0], [np.nan, 1.5, np.nan] * 40)
+
+
+@pytest.mark.parametrize("text, row", [("x\n\n1\n", 1), ("x\r\n1\r\n\r\n2\r\n", 2), ("x\n" + "1\n" * 98 + "\n", 99)])
+def test_an_empty_line_in_one_column_is_in_doubt(text, row, tmp_path, monkeypatch):
+    monkeypatch.setattr(csv_spans, "SPAN_BYTES", 50)
+    (tmp_path / "rows.csv").write_bytes(text.encode())
+    with pytest.raises(InputError, match=f"empty line at data row {row} could be a missing value"):
+        Explainer(row_sums, tmp_path / "rows.csv")
+
+
+def test_rows_of_separators_alone_are_left_out_with_a_warning(tmp_path):
+    (tmp_path / "rows.csv").write_text("a,b\n1,2\n,\n\nNA,\n,\n")
+    with pytest.warns(UserWarning, match="has 2 rows of separators alone"):
+        assert Explainer(lambda rows: np.zeros(len(rows)), tmp_path / "rows.csv").n_rows == 2
 
 
 def test_an_empty_path_is_not_the_current_folder(model, frame, tmp_path, monkeypatch):

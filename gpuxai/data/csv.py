@@ -17,15 +17,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from gpuxai.data.csv_header import header_line, is_data, separator_of
 from gpuxai.data.decode import Dialect, RawColumn
-from gpuxai.data.features import find_columns, loose, plain
+from gpuxai.data.features import find_columns, loose
 from gpuxai.data.files import File
 from gpuxai.errors import InputError, listed
 
 HEAD_BYTES = 1 << 20
 HEADER_WITHIN_LINES = 50
 BLOCK_BYTES = 4 << 20
-SEPARATORS = ",;\t|"
 END_FIELD = "\x03end"
 
 
@@ -63,20 +63,21 @@ class CsvFile:
         lines = list(io.StringIO(head.removeprefix("\ufeff"), newline=""))
         if not any(line.strip() for line in lines):
             raise InputError(f"{file} is empty.")
-        self._skipped = _header_line(lines[:HEADER_WITHIN_LINES], options.sep, expected)
-        self._separator = options.sep or _separator(lines[self._skipped])
+        self._skipped = header_line(lines[:HEADER_WITHIN_LINES], options.sep, expected)
+        self._separator = options.sep or separator_of(lines[self._skipped])
         reader = csv.reader(lines[self._skipped :], delimiter=self._separator)
         try:
-            self._names: list[Hashable] = [name.strip() for name in next(reader)]
+            self._names = [name.strip() for name in next(reader)]
             self._skipped += reader.line_num
             records = list(reader)[:-1] if len(head) > HEAD_BYTES // 4 else list(reader)
         except csv.Error as error:
             raise InputError(f"{file} is not a CSV file that can be read: {error}. Is a quote left open?") from None
-        if not expected and _is_data(self.names()):
+        if not expected and is_data(self._names, records):
             raise InputError(
-                f"{file} has no header: where names should be, it has {listed(self.names())}. "
-                "Add a line that names every column, in words."
+                f"{file} has no header: where names should be, it has {listed(self.names())}, which reads as data. "
+                "Add a line that names every column, in words that are not among its values."
             )
+        self._one_column = len(self._names) == 1
         wanted = set(map(loose, numeric))
         shown = [at for at, name in enumerate(self._names) if loose(name) in wanted or not wanted]
         values = " \n".join(record[at] for record in records for at in shown if at < len(record))
@@ -110,92 +111,86 @@ class CsvFile:
     def has_plain_line_ends(self) -> bool:
         return "\n".encode(self._encoding) == b"\n"
 
-    def count(self, stream: pa.NativeFile, from_start: bool) -> int:
-        """A marked record is read after the stream. It comes out as a record only if the stream ends outside quotes."""
-        mark = "\n" + self._separator.join([END_FIELD] * len(self._names)) + "\n"
+    def count(self, stream: pa.NativeFile, from_start: bool) -> tuple[int, int]:
+        """The rows, and the records of separators alone, which are none.
+
+        A marked record is read after the stream. It comes out as a record only if the stream ends outside quotes.
+        """
+        mark = self._separator.join([END_FIELD] * len(self._names)) + "\n"
         text = pa.transcoding_input_stream(stream, self._encoding, "utf8")
-        marked, rows, last = pa.PythonFile(_Followed(text, mark.encode()), "r"), 0, None
-        for records in filter(len, self.records(marked, from_start, "utf8")):
-            rows, last = rows + len(records), records.column(0)[-1].as_py()
+        marked, rows, empty, last = pa.PythonFile(_Followed(text, mark.encode()), "r"), 0, 0, None
+        # pandas writes a lone missing value as "", which is not in doubt as an empty line is.
+        for records in filter(len, self._parsed(marked, from_start, "utf8", quotes_can_be_null=not self._one_column)):
+            if self._one_column and records.column(0).null_count:
+                row = rows + pc.index(pc.is_null(records.column(0)), True).as_py() + 1
+                raise InputError(
+                    f"{self._file} has one column, so the empty line at data row {row:,} could be a missing value or "
+                    "no row. Write NA there, or remove the line."
+                )
+            filled = len(self._filled(records))
+            rows, empty, last = rows + filled, empty + len(records) - filled, records.column(0)[-1].as_py()
         if last != END_FIELD:
             raise InputError(
                 f"{self._file} has a quote that is never closed, in data row {rows:,}. Close or remove it."
             )
-        return rows - 1
+        return rows - 1, empty
 
     def place(self, row: int) -> str:
         return self._file.place(row)
 
-    def records(self, stream: pa.NativeFile, from_start: bool, encoding: str = "") -> Iterator[pa.RecordBatch]:
+    def records(self, stream: pa.NativeFile, from_start: bool) -> Iterator[pa.RecordBatch]:
+        return map(self._filled, self._parsed(stream, from_start, self._encoding))
+
+    def _filled(self, records: pa.RecordBatch) -> pa.RecordBatch:
+        """Without the records of separators alone, which is how a spreadsheet saves an empty row."""
+        if self._one_column or not all(column.null_count for column in records.columns):
+            return records
+        return records.filter(reduce(pc.or_, map(pc.is_valid, records.columns)))
+
+    def _parsed(
+        self, stream: pa.NativeFile, from_start: bool, encoding: str, quotes_can_be_null: bool = True
+    ) -> Iterator[pa.RecordBatch]:
         keys = [str(at) for at in range(len(self._names))]
         blank = self._separator + " \t"
-        reader = pyarrow.csv.open_csv(
+        yield from pyarrow.csv.open_csv(
             stream,
             pyarrow.csv.ReadOptions(
                 column_names=keys,
                 skip_rows=self._skipped * from_start,
-                encoding=encoding or self._encoding,
+                encoding=encoding,
                 block_size=BLOCK_BYTES,
                 use_threads=False,
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self._separator,
                 newlines_in_values=True,
+                ignore_empty_lines=not self._one_column,
                 invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(keys, pa.string()), null_values=[""], strings_can_be_null=True
+                column_types=dict.fromkeys(keys, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=quotes_can_be_null,
             ),
         )
-        for records in reader:
-            # A row of separators alone is how a spreadsheet saves an empty row.
-            gaps = all(column.null_count for column in records.columns)
-            yield records.filter(reduce(pc.or_, map(pc.is_valid, records.columns))) if gaps else records
 
 
 class _Followed(io.RawIOBase):
-    """A stream, and then some more bytes."""
+    """A stream, and then one more line."""
 
-    def __init__(self, stream: pa.NativeFile, more: bytes) -> None:
-        self._stream, self._more = stream, io.BytesIO(more)
+    def __init__(self, stream: pa.NativeFile, line: bytes) -> None:
+        self._stream, self._more = stream, io.BytesIO(b"\n" + line)
 
     def readable(self) -> bool:
         return True
 
     def read(self, size: int = -1) -> bytes:
         some: bytes = self._stream.read(size)
+        if some:
+            # A second line end would make an empty line.
+            self._more.seek(some.endswith((b"\n", b"\r")))
         return some + self._more.read(size - len(some))
-
-
-def _separator(header: str) -> str:
-    try:
-        return csv.Sniffer().sniff(re.sub(r'"[^"]*"', "name", header), SEPARATORS).delimiter
-    except csv.Error:
-        return ";"  # one column, which may hold decimal commas
-
-
-def _header_line(lines: list[str], separator: str | None, expected: Sequence[Hashable]) -> int:
-    """The first line with the most expected names and, among those, the most fields that are not empty."""
-    wanted = set(map(loose, expected))
-
-    def merit(at: int) -> tuple[int, int]:
-        line = lines[at][: csv.field_size_limit()]
-        fields = [loose(field) for field in next(csv.reader([line], delimiter=separator or _separator(line)), [])]
-        # pandas gives an index no name, and its header must not lose to the row below for that.
-        filled = len(fields) if len(fields) > 1 and all(fields[1:]) else sum(map(bool, fields))
-        return len(wanted.intersection(fields)), filled
-
-    return max(range(len(lines)), key=merit)
-
-
-def _is_data(fields: Sequence[Hashable]) -> bool:
-    """Whether most are numbers, other than those that count columns or years."""
-    values = [plain(str(field).replace(",", ".")) for field in fields]
-    numbers = [value for value in values if not isinstance(value, str)]
-    if 2 * len(numbers) <= len(values):
-        return False
-    first = numbers[0] if len(numbers) > 1 else 0
-    return not all(type(number) is int and number == first + at for at, number in enumerate(numbers))
 
 
 def _decimal_mark(values: str, separator: str) -> str:

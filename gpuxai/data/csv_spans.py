@@ -4,6 +4,7 @@ A line end may lie within quotes. Counting a span shows whether it ends outside 
 record. If one does not, the file is read whole.
 """
 
+import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -81,16 +82,22 @@ def counted(pieces: Sequence[Piece], runner: Runner) -> list[Piece]:
             result += own
             continue
         found: list[tuple[Any, Any]] = [(span, next(counts)) for span in own]
-        if any(rows is None for _, rows in found):
+        if any(count is None for _, count in found):
             found = [(CsvSpan(whole, None), *runner.map(_count, [CsvSpan(whole, None)]))]
         first_row = 0
-        for span, rows in found:
+        if empty := sum(empty for _, (_, empty) in found):
+            warnings.warn(
+                f"{whole.title} has {empty:,} row{'s' * (empty > 1)} of separators alone, left out as empty. "
+                "To keep a row whose values are all missing, write NA in it.",
+                stacklevel=1,
+            )
+        for span, (rows, _) in found:
             result.append(replace(span, first_row=first_row, rows=rows))
             first_row += rows
     return result
 
 
-def _count(piece: CsvSpan) -> int | None:
+def _count(piece: CsvSpan) -> tuple[int, int] | None:
     """None for a span that cannot be read by itself. If the file is at fault, reading it whole will say how."""
     try:
         with piece.opened() as stream:
