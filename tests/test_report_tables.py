@@ -134,6 +134,17 @@ def test_a_loss_that_is_not_finite_on_one_row_leaves_permutation_out():
     assert "not finite" in review.left_out["permutation"] and "performance" in review.tables
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_metric_that_overflows_is_left_out_and_the_others_go_on(tmp_path):
+    X = np.arange(1.0, 41)[:, None]
+    review = Explainer(lambda rows: 1e200 * rows[:, 0], X, X[:, 0]).review(tmp_path)
+    assert "overflows" in review.left_out["performance by r2"]
+    assert "overflows" in review.left_out["performance by neg_mean_squared_error"]
+    assert "not finite" in review.left_out["permutation"]
+    metrics = review.tables["performance"].set_index("metric")["value"]
+    assert metrics.to_dict() == {"mean_absolute_error": pytest.approx(20.5e200)}
+
+
 def test_without_a_target_trees_or_an_order_the_rest_is_there():
     X = pd.DataFrame({"kind": ["=1+1", "b"] * 30})
     review = Explainer(lambda X: 2.0 * (X["kind"] == "b"), X).review(by=["@a"] * 30 + ["c"] * 30)

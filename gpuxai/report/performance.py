@@ -121,6 +121,14 @@ class Scores(Method):
     def _responses(self, batch: Batch, purpose: str) -> Array:
         return self._predictions[self._model.response_for(purpose)](batch)
 
+    def _score(self, batch: Batch, scorer: Scorer) -> Any:
+        """The scorer's state. One that overflows is NaN, which every merge keeps."""
+        responses = self._responses(batch, scorer.purpose)
+        try:
+            return scorer.step(batch, responses)[0]
+        except InputError:
+            return np.full(1, np.nan)
+
     def step(self, batch: Batch) -> dict[str, Any]:
         device, weights = batch.device, batch.weights[0]
         predictions = self._responses(batch, "value")[:, 0].astype(np.float64)
@@ -132,10 +140,7 @@ class Scores(Method):
             "sums": device.to_host(mean) * weight,
             "deviations": device.to_host(((predictions - mean[:, None]) ** 2 * weights).sum(axis=1)),
             "outcomes": device.to_host((batch.target * weights).sum(axis=1)),
-            "scores": {
-                name: scorer.step(batch, self._responses(batch, scorer.purpose))[0]
-                for name, scorer in self._scorers.items()
-            },
+            "scores": {name: self._score(batch, scorer) for name, scorer in self._scorers.items()},
         }
         if self._classes:
             sizes, codes = np.array([self._classes]), batch.target.astype(np.int32)
@@ -155,9 +160,13 @@ class Scores(Method):
         for name, scorer in self._scorers.items():
             try:
                 score = float(scorer.scores(state["scores"][name], weight)[0])
-                metrics[name.removeprefix("neg_")] = 0 - score if name.startswith("neg_") else score
             except InputError:
                 undefined[name] = "it needs rows of every class"
+                continue
+            if np.isfinite(score):
+                metrics[name.removeprefix("neg_")] = 0 - score if name.startswith("neg_") else score
+            else:
+                undefined[name] = "it overflows, because some errors are too large"
         outputs, rows, shares = study.model.outputs, None, None
         outcomes = np.broadcast_to(state["outcomes"] / weight, outputs) if study.layout.targets else None
         if self._classes:

@@ -23,17 +23,18 @@ class MeanMerit(Scorer):
 
     def step(self, batch: Batch, responses: Array) -> tuple[np.ndarray, Array, Array]:
         merits = self.merit(batch.device.xp, self.task, responses, batch.target[:, None]).astype(np.float64, copy=False)
-        merits[:, batch.rows :] = 0  # a loss need not be finite on the padding
-        if not np.isfinite(totals := _totals(batch, merits)).all():
-            raise InputError("The score is not finite for some rows. Choose another, or mend the loss.")
-        return totals, merits, batch.present
+        return _totals(batch, merits), merits, batch.present
 
     def scores(self, state: np.ndarray, weight: float) -> np.ndarray:
         return state / weight
 
 
 def _totals(batch: Batch, merits: Array) -> np.ndarray:
-    return batch.device.to_host(batch.device.xp.einsum("sr,r->s", merits, batch.weights[0]))
+    merits[:, batch.rows :] = 0  # a loss need not be finite on the padding
+    totals = batch.device.to_host(batch.device.xp.einsum("sr,r->s", merits, batch.weights[0]))
+    if not np.isfinite(totals).all():
+        raise InputError("The score is not finite for some rows. Choose another, or mend the loss.")
+    return totals
 
 
 def accuracy(xp: Any, task: Task, responses: Array, target: Array) -> Array:
