@@ -6,6 +6,7 @@ import pickle
 import shutil
 from pathlib import Path
 
+import fsspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -77,6 +78,23 @@ def test_moved_and_converted_files_are_the_same_model_and_data(rows, run, client
     moved = f"--model moved.json --data moved.parquet --scheduler {client.scheduler.address}"
     status, printed = run(f"rerun first --out second {moved}")
     assert status == 0 and "to within rounding" in printed
+
+
+def test_a_report_at_a_url_is_rerun(rows, run, tmp_path):
+    url = f"memory://{tmp_path.name}"
+    assert run(f"{REPORT} --out {url}/first")[0] == 0
+    try:
+        for given in ("first", "first/manifest.json"):
+            status, printed = run(f"rerun {url}/{given} --out {url}/second")
+            assert status == 0 and "byte for byte" in printed
+        # Only the earlier tables themselves can show that others differ.
+        rows[1:].to_parquet("short.parquet")
+        status, printed = run(f"rerun {url}/first --out second --data short.parquet --allow-changes")
+        assert status == 4 and "differ from the earlier" in printed and "not known" not in printed
+        status, printed = run(f"rerun {url}/nothing --out second")
+        assert status == 2 and "nothing' cannot be read" in printed
+    finally:
+        fsspec.filesystem("memory").rm(url, recursive=True)
 
 
 def test_other_data_or_another_model_is_refused(rows, run):
@@ -213,6 +231,41 @@ def test_the_data_hash_is_of_the_values_wherever_they_are(rows, place):
         rows.assign(shop=0).iloc[:, ::-1],
     )
     assert [hashed(form, **place) for form in forms] == [hashed(rows, device="cpu")] * len(forms)
+
+
+def test_the_hash_of_trees_is_the_one_that_stored_reports_hold(tmp_path):
+    """Float32 holds none of these covers exactly, so the hash shows how they are widened."""
+    tree = {
+        "id": 0,
+        "tree_param": {"num_deleted": "0", "num_feature": "2", "num_nodes": "5", "size_leaf_vector": "1"},
+        "left_children": [1, 3, -1, -1, -1],
+        "right_children": [2, 4, -1, -1, -1],
+        "parents": [2147483647, 0, 0, 1, 1],
+        "split_indices": [0, 1, 0, 0, 0],
+        "split_conditions": [0.3, -1.7, 0.9, -0.1, 0.7],
+        "split_type": [0] * 5,
+        "default_left": [1, 0, 0, 0, 0],
+        "sum_hessian": [1234.8678, 0.3, 1234.5678, 0.1, 0.2],
+        "loss_changes": [2.1, 0.6, 0.0, 0.0, 0.0],
+        "base_weights": [0.0, 0.4, 0.9, -0.1, 0.7],
+    } | {f"categories{ending}": [] for ending in ("", "_nodes", "_segments", "_sizes")}
+    ensemble = {
+        "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": "1"},
+        "iteration_indptr": [0, 1],
+        "tree_info": [0],
+        "trees": [tree],
+    }
+    learner = {
+        "attributes": {},
+        "feature_names": ["a", "b"],
+        "feature_types": ["float", "float"],
+        "gradient_booster": {"name": "gbtree", "model": ensemble},
+        "learner_model_param": {"base_score": "5E-1", "num_class": "0", "num_feature": "2", "num_target": "1"},
+        "objective": {"name": "reg:squarederror", "reg_loss_param": {"scale_pos_weight": "1"}},
+    }
+    (tmp_path / "model.json").write_text(json.dumps({"learner": learner, "version": [2, 1, 0]}))
+    found = Explainer(tmp_path / "model.json", pd.DataFrame({"a": [0.0, 1.0], "b": [-2.0, 2.0]})).hashes()
+    assert found.trees == "77210e869b3bae9cb04d515e3ef2dc4be1fe6bd0faf47865194be751acc747c9"
 
 
 def test_the_data_hash_sees_order_and_the_last_bit_but_not_how_a_label_is_coded():

@@ -29,6 +29,13 @@ class Local:
     def __truediv__(self, name: str) -> "Local":
         return Local(self.path / name)
 
+    @property
+    def parent(self) -> "Local":
+        return Local(self.path.parent)
+
+    def is_folder(self) -> bool:
+        return self.path.is_dir()
+
     def entries(self) -> Entries:
         """What is in the folder, if there is one. A link is neither a file nor a folder."""
         with suppress(FileNotFoundError), os.scandir(self.path) as found:
@@ -82,6 +89,15 @@ class Url(str):
     def __truediv__(self, name: str) -> "Url":
         return Url(f"{self}/{name}") if name else self
 
+    @property
+    def parent(self) -> "Url":
+        return Url(self.rpartition("/")[0])
+
+    def is_folder(self) -> bool:
+        with self._reached() as (system, path):
+            system.invalidate_cache()
+            return not system.isfile(path) and bool(system.isdir(path))
+
     @contextmanager
     def _reached(self) -> Iterator[tuple[Any, str]]:
         try:
@@ -112,7 +128,7 @@ class Url(str):
             system.pipe_file(path, bytes(content))
 
     def copy_from(self, source: "Place", spare: "Place") -> None:
-        Url(self.rpartition("/")[0]).make()
+        self.parent.make()
         if isinstance(source, Url):
             with self._reached() as (system, path), suppress(NotImplementedError):
                 system.cp_file(file_system(source)[1], path)

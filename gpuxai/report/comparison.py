@@ -4,8 +4,8 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 
+from gpuxai.outputs.places import Place
 from gpuxai.report.hashes import sha256
 from gpuxai.report.tables import TABLES, Tables, as_csv, table_path
 
@@ -16,14 +16,15 @@ ROUNDING = 1e-6
 class EarlierTables:
     """Read at once, since the rerun may replace them."""
 
-    def __init__(self, folder: Path, files: Sequence[str], hashes: Mapping[str, str]) -> None:
+    def __init__(self, folder: Place, files: Sequence[str], hashes: Mapping[str, str]) -> None:
         # `parts` says where the work ran, which a rerun is free to change.
         self._names = [name for name in TABLES if table_path(name) in files and name != "parts"]
         self._hashes = {name: hashes.get(table_path(name)) for name in self._names}
         self._contents: dict[str, bytes] = {}
         for name in self._names:
             with suppress(OSError):
-                content = (folder / table_path(name)).read_bytes()
+                if (content := (folder / table_path(name)).read()) is None:
+                    continue
                 self._hashes[name] = self._hashes[name] or sha256(content)
                 if self._hashes[name] == sha256(content):
                     self._contents[name] = content

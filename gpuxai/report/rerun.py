@@ -4,7 +4,6 @@ import argparse
 import json
 from collections.abc import Iterator
 from operator import index
-from pathlib import Path
 from typing import Any
 
 import gpuxai
@@ -12,6 +11,7 @@ from gpuxai import options
 from gpuxai.errors import InputError, listed
 from gpuxai.explainer import Explainer
 from gpuxai.outputs import output_path
+from gpuxai.outputs.places import Local, Place, Url
 from gpuxai.plots.text import counted
 from gpuxai.report.comparison import EarlierTables
 from gpuxai.report.manifest import FORMAT_VERSION
@@ -25,8 +25,7 @@ class Rerun:
     """A manifest is only data: it can name files, but never consent to a pickle."""
 
     def __init__(self, arguments: argparse.Namespace) -> None:
-        path = output_path(arguments.manifest)
-        path = path / REPORT.manifest if path.is_dir() else path
+        path = _manifest_at(arguments.manifest)
         self._arguments, facts = arguments, _read(path)
         try:
             self._hashed = "data" in facts
@@ -122,11 +121,21 @@ class Rerun:
         return explainer.review(self._arguments.out, **self._request)
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _manifest_at(location: str) -> Place:
+    path = output_path(location)
+    place = path if isinstance(path, Url) else Local(path)
+    return place / REPORT.manifest if place.is_folder() else place
+
+
+def _read(path: Place) -> dict[str, Any]:
     try:
-        facts = json.loads(path.read_bytes())
+        content = path.read()
     except OSError as error:
-        raise InputError(f"The manifest {str(path)!r} cannot be read: {error.strerror}.") from None
+        raise InputError(f"The manifest {str(path)!r} cannot be read: {error.strerror or error}.") from None
+    if content is None:
+        raise InputError(f"The manifest {str(path)!r} cannot be read: No such file or directory.")
+    try:
+        facts = json.loads(content)
     except ValueError:
         facts = None
     match facts:
