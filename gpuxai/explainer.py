@@ -20,13 +20,13 @@ from gpuxai.methods.arguments import one_of, values_by_feature, whole_number
 from gpuxai.methods.census import Census
 from gpuxai.methods.dependence import Dependence, IndividualCurves
 from gpuxai.methods.friedman import HStatistic, h_statistic
-from gpuxai.methods.game import Question
 from gpuxai.methods.grids import Axes
 from gpuxai.methods.groups import players_of
 from gpuxai.methods.impurity import ImpurityImportance, impurity_importance
 from gpuxai.methods.monotonicity import Monotone, Monotonicity
 from gpuxai.methods.permutation import Permutation
 from gpuxai.methods.permutation_exact import ExactPermutation
+from gpuxai.methods.question import Question
 from gpuxai.methods.reasons import Reasons
 from gpuxai.methods.result import Effects
 from gpuxai.methods.segments import BySegment

@@ -21,7 +21,7 @@ from gpuxai.execution.dask import PARTS_PER_THREAD, RowCounter, add_pass, parts_
 from gpuxai.execution.executor import Done, Executor
 from gpuxai.execution.graph import Graph
 from gpuxai.execution.parcels import Parcel
-from gpuxai.execution.reduction import Pass, Progress, joined
+from gpuxai.execution.reduction import Pass, Reduced, joined
 from gpuxai.execution.releases import check_scheduler, check_workers
 from gpuxai.kernels.shuffle import Shuffles
 
@@ -48,15 +48,15 @@ class Cluster(Executor):
             self._checked |= new
         return max(sum(threads.values()), 1)
 
-    def run(self, work: Pass, table: Table, done: Done) -> Progress:
+    def run(self, work: Pass, table: Table, done: Done) -> Reduced:
         graph, threads = Graph(), self._threads()
         parts, sent = parts_for(work, table, threads), self._send(graph, work)
         if len(parts) < threads:
             shares = -(-threads // len(parts))
             parts = [_with_calls_shared(graph, work, sent, part, shares) for part in parts]
         with self._news(done) as (watch, listen):
-            (progress,) = self._results(graph, [add_pass(graph, sent, parts, watch)], listen)
-        return progress  # type: ignore[no-any-return]
+            (reduced,) = self._results(graph, [add_pass(graph, sent, parts, watch)], listen)
+        return reduced  # type: ignore[no-any-return]
 
     def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         graph = Graph()

@@ -10,7 +10,7 @@ from dask.task_spec import TaskRef
 from gpuxai.data.table import Part, Table
 from gpuxai.execution.executor import Done, Executor
 from gpuxai.execution.graph import Graph
-from gpuxai.execution.reduction import Pass, Progress
+from gpuxai.execution.reduction import Pass, Reduced
 from gpuxai.kernels.choice import choose_device
 from gpuxai.kernels.lanes import WIDTH
 
@@ -22,7 +22,7 @@ Watch = Callable[[Part, int], Any]
 
 
 class DaskThreads(Executor):
-    def run(self, work: Pass, table: Table, done: Done) -> Progress:
+    def run(self, work: Pass, table: Table, done: Done) -> Reduced:
         graph, counted, stopped = Graph(), RowCounter(done), False
 
         def watch(part: Part, rows: int) -> None:
@@ -72,10 +72,10 @@ def add_pass(graph: Graph, work: Any, parts: Sequence[Part], watch: Watch) -> Ta
     return level[0]
 
 
-def _reduce_part(work: Pass, part: Part, watch: Watch) -> Progress:
-    def step(chunk: Any) -> Progress:
-        progress = work.step(chunk)
+def _reduce_part(work: Pass, part: Part, watch: Watch) -> Reduced:
+    def step(chunk: Any) -> Reduced:
+        reduced = work.step(chunk)
         watch(part, chunk.start + len(chunk.source_rows) - part.start)
-        return progress
+        return reduced
 
     return reduce(work.merge, map(step, work.chunks(part)))

@@ -10,7 +10,7 @@ import numpy as np
 from gpuxai.data.later import Attachment, Later, same
 from gpuxai.data.table import Table
 from gpuxai.execution.memory import check_fits
-from gpuxai.execution.reduction import Pass, Progress, joined
+from gpuxai.execution.reduction import Pass, Reduced, joined
 from gpuxai.kernels.shuffle import Shuffles
 
 Done = Callable[[int], Any] | None
@@ -19,7 +19,7 @@ Done = Callable[[int], Any] | None
 
 class Executor(ABC):
     @abstractmethod
-    def run(self, work: Pass, table: Table, done: Done) -> Progress: ...
+    def run(self, work: Pass, table: Table, done: Done) -> Reduced: ...
 
     @abstractmethod
     def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]: ...

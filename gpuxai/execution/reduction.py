@@ -64,7 +64,7 @@ def add(first: Any, second: Any) -> Any:
     return first + second
 
 
-class Progress(NamedTuple):
+class Reduced(NamedTuple):
     """The states after some rows, with the devices that made them."""
 
     states: list[Any]
@@ -99,7 +99,7 @@ class Pass:
     def batch(self, chunk: Chunk) -> Batch:
         return self.layout.batch(chunk, choose_device(self.device))
 
-    def step(self, chunk: Chunk) -> Progress:
+    def step(self, chunk: Chunk) -> Reduced:
         """A batch that does not fit in memory is done in halves."""
         rows = len(chunk.source_rows)
         try:
@@ -110,15 +110,15 @@ class Pass:
         # Out here, the traceback no longer holds on to the batch's arrays.
         return self.merge(*map(self.step, chunk.split(-(-rows // 2))))
 
-    def _states(self, batch: Batch) -> Progress:
-        return Progress([reduction.step(batch) for reduction in self.reductions], frozenset([batch.device.name]))
+    def _states(self, batch: Batch) -> Reduced:
+        return Reduced([reduction.step(batch) for reduction in self.reductions], frozenset([batch.device.name]))
 
-    def merge(self, *progress: Progress) -> Progress:
-        def both(first: Progress, second: Progress) -> Progress:
+    def merge(self, *neighbours: Reduced) -> Reduced:
+        def both(first: Reduced, second: Reduced) -> Reduced:
             pairs = zip(self.reductions, first.states, second.states, strict=True)
-            return Progress([reduction.merge(a, b) for reduction, a, b in pairs], first.devices | second.devices)
+            return Reduced([reduction.merge(a, b) for reduction, a, b in pairs], first.devices | second.devices)
 
-        return reduce(both, progress)
+        return reduce(both, neighbours)
 
 
 def total_weight(weight: float) -> float:

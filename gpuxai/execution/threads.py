@@ -8,7 +8,7 @@ from typing import Any
 
 from gpuxai.data.table import Table
 from gpuxai.execution.executor import Done, Executor
-from gpuxai.execution.reduction import Pass, Progress
+from gpuxai.execution.reduction import Pass, Reduced
 from gpuxai.kernels.choice import choose_device
 from gpuxai.kernels.cpu import CPU
 
@@ -17,18 +17,18 @@ FEW_BATCHES, MANY_BATCHES, ROWS_PER_BATCH = 4, 32, 512
 
 
 class Threads(Executor):
-    def run(self, work: Pass, table: Table, done: Done) -> Progress:
+    def run(self, work: Pass, table: Table, done: Done) -> Reduced:
         threads = choose_device(work.device).threads
         # The batches do not depend on the threads, and are merged in order, so sums are the same to the last bit.
         enough = FEW_BATCHES if work.light else MANY_BATCHES
         shares = -(-min(max(table.rows // ROWS_PER_BATCH, FEW_BATCHES), enough) // len(table.parts))
         chunks = (chunk for part in table.parts for chunk in work.chunks(part, shares))
 
-        def counted() -> Iterator[Progress]:
-            for rows, progress in _in_order(lambda chunk: (len(chunk.source_rows), work.step(chunk)), chunks, threads):
+        def counted() -> Iterator[Reduced]:
+            for rows, reduced in _in_order(lambda chunk: (len(chunk.source_rows), work.step(chunk)), chunks, threads):
                 if done:
                     done(rows)
-                yield progress
+                yield reduced
 
         return reduce(work.merge, counted())
 

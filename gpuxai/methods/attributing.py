@@ -7,7 +7,7 @@ import numpy as np
 from gpuxai.data.batch import Batch
 from gpuxai.kernels.device import Array
 from gpuxai.kernels.moments import magnitude_moments
-from gpuxai.methods.game import Question
+from gpuxai.methods.question import Question
 from gpuxai.methods.result import drop_single_output
 from gpuxai.methods.study import Method, Study
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuxai.data.distribution import Distribution
 from gpuxai.methods.census import Census
+from gpuxai.methods.picking import evenly_spaced
 from gpuxai.methods.result import About, Result, tidy
 from gpuxai.methods.study import Study
 
@@ -102,4 +103,4 @@ class CurvePlan:
 
 def _rug(sample: np.ndarray, special: np.ndarray) -> np.ndarray:
     ordinary = np.sort(sample[np.isfinite(sample) & ~np.isin(sample, special)])
-    return ordinary[np.linspace(0, len(ordinary) - 1, min(len(ordinary), RUG_MARKS)).round().astype(int)]
+    return ordinary[evenly_spaced(len(ordinary), RUG_MARKS)]

@@ -20,10 +20,11 @@ from gpuxai.errors import InputError
 from gpuxai.execution.reduction import Reduction, joined
 from gpuxai.methods import interactions
 from gpuxai.methods.arguments import feature_pairs, one_of
-from gpuxai.methods.game import Question
+from gpuxai.methods.background import BackgroundRows
+from gpuxai.methods.picking import strongest
+from gpuxai.methods.question import Question
 from gpuxai.methods.ratios import ratio
 from gpuxai.methods.result import Result, drop_single_output, tidy
-from gpuxai.methods.rows import Rows
 from gpuxai.methods.study import Study
 from gpuxai.models.model import Response
 
@@ -96,7 +97,7 @@ def h_statistic(study: Study, pairs: Any, response: str) -> HStatistic:
     chosen = None if pairs is None else feature_pairs(pairs, names)
     if any(first == second for first, second in chosen or []):
         raise InputError("H² needs pairs of different features.")
-    values, shares = Rows(study).gather()
+    values, shares = BackgroundRows(study).gather()
 
     def centered(effects: np.ndarray) -> np.ndarray:
         return effects - (effects @ shares)[..., None]
@@ -109,7 +110,7 @@ def h_statistic(study: Study, pairs: Any, response: str) -> HStatistic:
     single = state["by_donor"] / state["weight"]
     overall = share(single + joined(state["by_row"]), joined(state["own"]))
     if chosen is None:
-        chosen = _strongest(study, overall.reshape(len(names), -1).sum(axis=1))
+        chosen = _default_pairs(study, overall.reshape(len(names), -1).sum(axis=1))
     joint = np.zeros((len(single), 0, len(shares)))
     if chosen:
         joint = study.run(Exchanges(study, kind, chosen, values, shares)).states[0]["by_donor"] / state["weight"]
@@ -119,9 +120,9 @@ def h_statistic(study: Study, pairs: Any, response: str) -> HStatistic:
     return HStatistic(pairs=[(names[i], names[j]) for i, j in chosen], pairwise=pairwise, overall=overall, **about)
 
 
-def _strongest(study: Study, overall: np.ndarray) -> list[tuple[int, int]]:
+def _default_pairs(study: Study, overall: np.ndarray) -> list[tuple[int, int]]:
     """By SHAP interactions for trees. Otherwise, the pairs among the five features that interact most."""
     if not study.model.bins:
-        return list(itertools.combinations(sorted(np.argsort(-overall, kind="stable")[:5].tolist()), 2))
+        return list(itertools.combinations(sorted(strongest(overall, 5).tolist()), 2))
     (summary,) = study.explain([interactions.Summary(study, Question.of_pairs(study, None))])
     return feature_pairs(found, study.feature_names) if (found := summary.strongest_pairs(DEFAULT_PAIRS)) else []

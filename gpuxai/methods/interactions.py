@@ -17,8 +17,9 @@ from gpuxai.execution.reduction import total_weight
 from gpuxai.execution.threads import Threads
 from gpuxai.kernels.cpu import CPU
 from gpuxai.methods.attributing import Attributing, magnitudes
-from gpuxai.methods.game import Question
+from gpuxai.methods.picking import strongest
 from gpuxai.methods.points import RowStore, Waiting, WithRows, plotted_count, row_fields
+from gpuxai.methods.question import Question
 from gpuxai.methods.result import About, drop_single_output, tidy
 from gpuxai.methods.shap import explanation
 from gpuxai.methods.study import Study
@@ -57,7 +58,7 @@ class InteractionRows(WithRows):
         total = np.triu(
             np.nan_to_num(strengths.sum(axis=2) if output is None else strengths[..., self.output_index(output)]), 1
         )
-        order = np.argsort(-total, axis=None, kind="stable")[: min(count, np.count_nonzero(total))]
+        order = strongest(total.ravel(), min(count, int(np.count_nonzero(total))))
         names = self.feature_names
         return [(names[i], names[j]) for i, j in zip(*np.unravel_index(order, total.shape), strict=True)]
 

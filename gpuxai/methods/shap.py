@@ -12,9 +12,10 @@ from gpuxai.execution.memory import check_fits
 from gpuxai.execution.reduction import total_weight
 from gpuxai.kernels.moments import interval, squared_deviations
 from gpuxai.methods.attributing import Attributing, magnitudes
-from gpuxai.methods.game import Question
 from gpuxai.methods.groups import Players
+from gpuxai.methods.picking import strongest
 from gpuxai.methods.points import RowStore, Waiting, WithRows, plotted_count, row_fields
+from gpuxai.methods.question import Question
 from gpuxai.methods.result import About, drop_single_output, renamed, tidy
 from gpuxai.methods.study import Study
 from gpuxai.methods.tails import Tails, merge_tails, tails_of
@@ -181,7 +182,7 @@ class Partners(Attributing):
 
     def __init__(self, study: Study, players: Players) -> None:
         count, gains = len(players.names), np.bincount(players.of_feature, study.model.impurity())
-        leading = np.argsort(-gains, kind="stable")[: max(PARTNER_CELLS // (count * study.model.outputs), 4)]
+        leading = strongest(gains, max(PARTNER_CELLS // (count * study.model.outputs), 4))
         wanted = np.isin(np.arange(count), leading)
         super().__init__(study, Question.of(study, players, wanted_pairs=wanted | wanted[:, None]))
         self._picked = study.sample(plotted_count(PARTNER_ROWS, self.cells))

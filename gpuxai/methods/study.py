@@ -12,7 +12,7 @@ from gpuxai.data.batch import Layout
 from gpuxai.data.table import Part, Table, choose_rows
 from gpuxai.execution.executor import Executor
 from gpuxai.execution.progress import progress_bar
-from gpuxai.execution.reduction import Pass, Progress, Reduction
+from gpuxai.execution.reduction import Pass, Reduced, Reduction
 from gpuxai.methods.result import About, index_of
 from gpuxai.models.asks import Ask
 from gpuxai.models.model import Model
@@ -81,7 +81,7 @@ class Study:
         for count, own in samples.items():
             self.table.samples[count, self.seed] = held.subset(positions.searchsorted(own))
 
-    def run(self, *reductions: Reduction) -> Progress:
+    def run(self, *reductions: Reduction) -> Reduced:
         """One read of the rows."""
         table = self.table.with_attached([own for reduction in reductions for own in reduction.attachments])
         with progress_bar(table.rows, self.progress) as done, self.model.running():

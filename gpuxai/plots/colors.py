@@ -5,7 +5,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 
-from gpuxai.plots.picking import strongest
+from gpuxai.methods.picking import strongest
 
 # Okabe and Ito's palette, without its pale yellow.
 SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")

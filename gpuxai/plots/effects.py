@@ -11,11 +11,11 @@ from gpuxai.methods.ale import LocalEffects
 from gpuxai.methods.arguments import whole_number
 from gpuxai.methods.curves import Curve
 from gpuxai.methods.dependence import IndividualCurves
+from gpuxai.methods.picking import evenly_spaced
 from gpuxai.plots.chart import Band, Chart, Dots, Line, Mark, Rule, Strokes, straight_paths
 from gpuxai.plots.colors import GREY, INK, MAIN, series_colors
 from gpuxai.plots.frame import measure_axis, series_key
 from gpuxai.plots.maps import effect_map
-from gpuxai.plots.picking import evenly_spaced
 from gpuxai.plots.scales import clipped_note, effect_span
 from gpuxai.plots.sides import Effect, Side, named_heights, rug_marks, side_of
 from gpuxai.plots.text import output_unit, share_shown

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from gpuxai.methods.picking import evenly_spaced
 from gpuxai.plots.chart import Axis, Entry
 from gpuxai.plots.colors import GREY, sequence_colors
-from gpuxai.plots.picking import evenly_spaced
 from gpuxai.plots.text import shortened_apart
 
 MOST_ENTRIES = 12

@@ -7,11 +7,11 @@ from matplotlib.colors import to_rgba_array
 
 from gpuxai.methods.impurity import ImpurityImportance
 from gpuxai.methods.permutation import PermutationImportance
+from gpuxai.methods.picking import top_features
 from gpuxai.methods.shap import ShapSummary
 from gpuxai.plots.chart import Bars, Chart, Dots, Entry, Label, Mark, Rule, Span, Strokes, straight_paths
 from gpuxai.plots.colors import GREY, INK, MAIN, MUTED, PALE, sequence_colors, series_colors
 from gpuxai.plots.frame import list_size, measure_axis, rows_axis
-from gpuxai.plots.picking import top_features
 from gpuxai.plots.scales import span_of
 from gpuxai.plots.text import decimals_for, output_unit, share_shown
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from gpuxai.methods.friedman import HStatistic
 from gpuxai.methods.interactions import InteractionRows
+from gpuxai.methods.picking import strongest, top_features
 from gpuxai.plots.chart import Axis, Boxes, Cells, Chart, Entry, Label
 from gpuxai.plots.colors import FAINT, INK, UNORDERED
 from gpuxai.plots.dots import rank_colors, rank_key, sample_note, thinned
 from gpuxai.plots.frame import rows_axis, sequence_key
 from gpuxai.plots.importance import grouped_bars
-from gpuxai.plots.picking import strongest, top_features
 from gpuxai.plots.scales import clipped_note
 from gpuxai.plots.scatter import scatter
 from gpuxai.plots.swarm import Swarm, swarm_chart, swarm_span

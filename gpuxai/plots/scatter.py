@@ -3,12 +3,12 @@
 import numpy as np
 from matplotlib.colors import to_rgba
 
+from gpuxai.methods.picking import strongest
 from gpuxai.methods.points import WithRows
 from gpuxai.plots.chart import Chart, Entry, Rule, Span
 from gpuxai.plots.colors import INK, MAIN
 from gpuxai.plots.dots import band_colors, clipped_dots, is_ordinary, sample_note, thinned, unlinked
 from gpuxai.plots.frame import measure_axis
-from gpuxai.plots.picking import strongest
 from gpuxai.plots.scales import MOST_LEVELS, Scale, bulk_of, clipped_note, effect_span, fences, within
 from gpuxai.plots.text import counted
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuxai.errors import InputError
 from gpuxai.methods.permutation import PermutationImportance
+from gpuxai.methods.picking import top_features
 from gpuxai.methods.segments import Segments
 from gpuxai.methods.shap import ShapSummary
 from gpuxai.plots.chart import Chart
@@ -14,7 +15,6 @@ from gpuxai.plots.colors import sequence_colors
 from gpuxai.plots.effects import Series, lines_chart
 from gpuxai.plots.frame import sequence_key
 from gpuxai.plots.importance import grouped_bars
-from gpuxai.plots.picking import top_features
 from gpuxai.plots.text import level_label, output_unit, share_shown
 
 Importances = tuple[np.ndarray, np.ndarray | None, str]

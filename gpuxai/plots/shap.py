@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.colors import to_rgba
 
 from gpuxai.errors import InputError
+from gpuxai.methods.picking import top_features
 from gpuxai.methods.shap import ShapRows, ShapSummary
 from gpuxai.plots.chart import Chart, Entry, Label, Span
 from gpuxai.plots.colors import INK, RARE, UNORDERED
 from gpuxai.plots.dots import is_group, is_ordinary, rank_colors, rank_key, sample_note, thinned
 from gpuxai.plots.frame import list_size
-from gpuxai.plots.picking import top_features
 from gpuxai.plots.scales import clipped_note, span_of
 from gpuxai.plots.scatter import Extremes, scatter
 from gpuxai.plots.swarm import Swarm, swarm_chart, swarm_span

@@ -8,9 +8,9 @@ import numpy as np
 from gpuxai.methods.ale import LocalEffects
 from gpuxai.methods.curves import Curve
 from gpuxai.methods.dependence import PartialDependence
+from gpuxai.methods.picking import strongest
 from gpuxai.plots.chart import Strokes, straight_paths
 from gpuxai.plots.colors import INK
-from gpuxai.plots.picking import strongest
 from gpuxai.plots.scales import MOST_LEVELS, Scale, bulk_of, clipped_note, fences, within
 from gpuxai.plots.text import share_shown
 

@@ -17,13 +17,13 @@ from gpuxai.methods.ale_axes import Edges
 from gpuxai.methods.census import SAMPLE_ROWS, Census
 from gpuxai.methods.dependence import Dependence, IndividualCurves, PartialDependence
 from gpuxai.methods.friedman import HStatistic, h_statistic
-from gpuxai.methods.game import Question
 from gpuxai.methods.grids import Axes
 from gpuxai.methods.groups import Players, associated, associations, players_of
 from gpuxai.methods.impurity import ImpurityImportance, impurity_importance
 from gpuxai.methods.interactions import InteractionSummary, Pair
 from gpuxai.methods.monotonicity import Monotone, Monotonicity
 from gpuxai.methods.permutation import Permutation, PermutationImportance
+from gpuxai.methods.question import Question
 from gpuxai.methods.result import Effects, Result
 from gpuxai.methods.segments import BySegment
 from gpuxai.methods.shap import ShapSummary

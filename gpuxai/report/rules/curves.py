@@ -11,7 +11,7 @@ import numpy as np
 from gpuxai.methods.ale import LocalEffects
 from gpuxai.methods.dependence import IndividualCurves
 from gpuxai.methods.monotonicity import Monotonicity
-from gpuxai.plots.picking import strongest
+from gpuxai.methods.picking import strongest
 from gpuxai.report.evidence import Evidence
 from gpuxai.report.findings import Finding, Unchecked, largest_first
 from gpuxai.report.rules.wording import ends, name, number, percent, response

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator
 import numpy as np
 
 from gpuxai.methods.permutation import PermutationImportance
+from gpuxai.methods.picking import strongest
 from gpuxai.methods.ratios import ratio
-from gpuxai.plots.picking import strongest
 from gpuxai.report.evidence import Evidence
 from gpuxai.report.findings import Finding, Unchecked
 from gpuxai.report.request import fair_scorer

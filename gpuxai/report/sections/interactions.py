@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from gpuxai.methods.interactions import InteractionSummary
+from gpuxai.methods.picking import strongest
 from gpuxai.plots.effects import effect
 from gpuxai.plots.interactions import matrix, pair
-from gpuxai.plots.picking import strongest
 from gpuxai.plots.text import share_shown
 from gpuxai.report.evidence import PAIRS
 from gpuxai.report.markup import Columns, Html, notice, numbers, row, table, tag

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuxai.plots.picking import strongest
+from gpuxai.methods.picking import strongest
 from gpuxai.report.evidence import Evidence
 from gpuxai.report.findings import Finding
 from gpuxai.report.markup import Html, joined, notice, tag

@@ -12,7 +12,7 @@ from gpuxai.methods.study import Study
 
 
 @dataclass(frozen=True)
-class Rows:
+class BackgroundRows:
     study: Study
 
     @property

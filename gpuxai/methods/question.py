@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from gpuxai.methods.arguments import feature_pairs, one_of
+from gpuxai.methods.background import BackgroundRows
 from gpuxai.methods.groups import Players, players_alone
-from gpuxai.methods.rows import Rows
 from gpuxai.methods.study import Study
 from gpuxai.models.model import Attribution, Game
 
@@ -34,16 +34,16 @@ class Question:
         players = players or players_alone(study)
         backgrounds = [background] if background else []
 
-        def sample(count: int) -> Rows:
+        def sample(count: int) -> BackgroundRows:
             backgrounds.append(study.limited(count))
-            return Rows(backgrounds[-1])
+            return BackgroundRows(backgrounds[-1])
 
         game = Game(
             engine=one_of("engine", engine, ["auto", "gpuxai", "xgboost"]),
             players=players.of_feature,
             sample=sample,
             seed=study.seed,
-            background=Rows(background) if background else None,
+            background=BackgroundRows(background) if background else None,
             wanted_pairs=wanted_pairs,
         )
         if not conditional:

@@ -1,4 +1,4 @@
-"""Which few of many to show."""
+"""Which few of many to show or keep."""
 
 import numpy as np
 
