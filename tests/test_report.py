@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeRegressor
 import gpuxai
 from gpuxai.datasets import CLASSES, TARGET, make_credit
 from gpuxai.models.trees import TreeModel
-from gpuxai.report import evidence, write
+from gpuxai.report import gathering, write
 from gpuxai.report.sections import features, importance, material
 
 FEATURES = ["Interest_Rate", "Outstanding_Debt", "Payment_of_Min_Amount", "Credit_History_Age"]
@@ -70,8 +70,8 @@ def credit():
 def folder(credit, tmp_path_factory):
     out = tmp_path_factory.mktemp("report") / "deep" / "review"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(evidence, "INTERACTION_ROWS", 900)
-        patch.setattr(evidence, "PAIR_ROWS", 700)
+        patch.setattr(gathering, "INTERACTION_ROWS", 900)
+        patch.setattr(gathering, "PAIR_ROWS", 700)
         assert credit.report(out, scoring="neg_log_loss", n_repeats=2) == out / "report.html"
     return out
 
@@ -209,7 +209,7 @@ def test_the_page_says_which_segment_a_part_lacks_and_counts_one_in_the_singular
 
 def test_a_model_that_is_not_trees_has_no_mdi_or_interactions(tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(TreeModel, "engine", "predict")
-    monkeypatch.setattr(evidence, "PREDICT_SHAP_ROWS", 25)
+    monkeypatch.setattr(gathering, "PREDICT_SHAP_ROWS", 25)
     text = Page(tiny().report(tmp_path)).text
     assert "MDI is left out" in text and "interactions is left out" in text and "The strongest pairs" in text
     assert manifest(tmp_path)["rows"] == {"shap": 25} | dict.fromkeys(

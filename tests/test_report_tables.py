@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from gpuxai import Explainer, InputError
 from gpuxai.kernels.cpu import CPU
 from gpuxai.methods.study import Study
-from gpuxai.report import evidence, performance
+from gpuxai.report import gathering, performance
 from gpuxai.report.tables import TABLES, as_csv
 
 WEIGHTS = np.random.default_rng(0).integers(1, 4, ROWS).astype(float)
@@ -89,7 +89,7 @@ def test_one_pass_gives_all_that_uses_every_row(monkeypatch):
 
     monkeypatch.setattr(Study, "explain", recorded)
     for limit in ("INTERACTION_ROWS", "PAIR_ROWS", "H_ROWS"):
-        monkeypatch.setattr(evidence, limit, 50)
+        monkeypatch.setattr(gathering, limit, 50)
     fitted("xgboost binary").explainer().review(groups=GROUPS, by=SHOPS, scoring=["roc_auc", "f1"])
     assert passes.count(ROWS) == 1
 

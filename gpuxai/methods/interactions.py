@@ -18,9 +18,10 @@ from gpuxai.execution.threads import Threads
 from gpuxai.kernels.cpu import CPU
 from gpuxai.methods.attributing import Attributing, magnitudes
 from gpuxai.methods.picking import strongest
-from gpuxai.methods.points import RowStore, Waiting, WithRows, plotted_count, row_fields
+from gpuxai.methods.points import WithRows, plotted_count, row_fields
 from gpuxai.methods.question import Question
 from gpuxai.methods.result import About, drop_single_output, tidy
+from gpuxai.methods.row_store import RowStore, Waiting
 from gpuxai.methods.shap import explanation
 from gpuxai.methods.study import Study
 

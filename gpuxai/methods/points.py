@@ -1,6 +1,5 @@
 """The rows that SHAP plots draw: their feature values, and which rows a summary keeps."""
 
-import threading
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,6 @@ from gpuxai.methods.result import Result
 from gpuxai.methods.study import Study
 
 PLOT_CELLS = 1 << 23
-Waiting = list[tuple[int, dict[str, np.ndarray]]]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -51,33 +49,3 @@ def row_fields(study: Study, players: Players, positions: np.ndarray | None = No
 def plotted_count(most: int, cells_per_row: int) -> int:
     """As many rows as a plot can use, and fewer for a very wide model."""
     return min(most, max(PLOT_CELLS // cells_per_row, 64))
-
-
-class RowStore:
-    """Arrays with an entry for each row. They are in Fortran order, as batches are, since a transpose would cost more
-    than some models' values do. A step in this process writes to them at once, so the rows are never held twice.
-    """
-
-    def __init__(self, rows: int) -> None:
-        self._rows, self._lock = rows, threading.Lock()
-        self._arrays: dict[str, np.ndarray] | None = {}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"_arrays": None}
-
-    def put(self, start: int, arrays: dict[str, np.ndarray]) -> Waiting:
-        """The state: nothing, or on a worker what the client is to put."""
-        if self._arrays is None:
-            return [(start, arrays)]
-        for name, array in arrays.items():
-            with self._lock:
-                if name not in self._arrays:
-                    self._arrays[name] = np.empty((self._rows, *array.shape[1:]), array.dtype, "F")
-            self._arrays[name][start : start + len(array)] = array
-        return []
-
-    def finish(self, waiting: Waiting) -> dict[str, np.ndarray]:
-        while waiting:
-            self.put(*waiting.pop())
-        assert self._arrays
-        return self._arrays

@@ -14,9 +14,10 @@ from gpuxai.kernels.moments import interval, squared_deviations
 from gpuxai.methods.attributing import Attributing, magnitudes
 from gpuxai.methods.groups import Players
 from gpuxai.methods.picking import strongest
-from gpuxai.methods.points import RowStore, Waiting, WithRows, plotted_count, row_fields
+from gpuxai.methods.points import WithRows, plotted_count, row_fields
 from gpuxai.methods.question import Question
 from gpuxai.methods.result import About, drop_single_output, renamed, tidy
+from gpuxai.methods.row_store import RowStore, Waiting
 from gpuxai.methods.study import Study
 from gpuxai.methods.tails import Tails, merge_tails, tails_of
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from gpuxai.methods.study import Study
 from gpuxai.outputs import OutputKind, output_path
-from gpuxai.report.evidence import gather
 from gpuxai.report.findings import Finding
+from gpuxai.report.gathering import gather
 from gpuxai.report.manifest import manifest_facts, versions
 from gpuxai.report.page import render_page
 from gpuxai.report.request import Request
