@@ -254,10 +254,8 @@ class Explainer:
         grid: str = "uniform",
     ) -> Effects[IndividualCurves]:
         """`partial_dependence` over every row, with the curves of a seeded sample of `n_curves` rows."""
-        axes, curves = (
-            Axes(self._study, grid_resolution, percentiles, custom_values, grid),
-            whole_number("n_curves", n_curves, 1),
-        )
+        axes = Axes(self._study, grid_resolution, percentiles, custom_values, grid)
+        curves = whole_number("n_curves", n_curves, 1)
         return self._explain(
             lambda study, census: Dependence(study, census, features, axes, response, curves, centered)
         )

@@ -37,10 +37,9 @@ class PairEffects:
         first, second = self._bins.encode(device, batch.values[np.array(self._pair)])
         state: dict[str, Any] = dict.fromkeys(["changes", "weights", "counts"], 0)
         for one, other in itertools.product(*self._tables):
-            (rows, lows), (columns, highs) = one.on(device), other.on(device)
-            corners = [lows[2 * first + end] for end in (0, 0, 1, 1)] + [
-                highs[2 * second + end] for end in (0, 1, 0, 1)
-            ]
+            (rows, first_ends), (columns, second_ends) = one.on(device), other.on(device)
+            corners = [first_ends[2 * first + end] for end in (0, 0, 1, 1)]
+            corners += [second_ends[2 * second + end] for end in (0, 1, 0, 1)]
             found = self._model.responses(batch, self._response, [self._pair], device.xp.stack(corners))
             found, cells = found.astype(np.float64), (rows[first] * self._shape[1] + columns[second])[None]
             state["changes"] += tally(

@@ -60,6 +60,11 @@ class Moves(OnGrids):
         )
 
 
+def no_points(batch: Batch) -> Array:
+    """The points of no group, which leave only each row's own response."""
+    return batch.device.empty((0, batch.values.shape[1]), np.int32)
+
+
 class AtPoints(Ask):
     """As `Model.responses`, at the points that a function gives for a batch."""
 

@@ -43,6 +43,11 @@ class Stages:
     to_matrix: Callable[[np.ndarray], np.ndarray] | None = None
     """From values shaped (rows, features) to the matrix transposed."""
 
+    @classmethod
+    def whole(cls, features: Sequence[Feature], to_input: Callable[[Array], Any] = np.asarray) -> "Stages":
+        """With the identity as the first stage."""
+        return cls(np.arange(len(features)), to_input)
+
     def matrix(self, values: Array) -> Array:
         """From values shaped (features, rows), to (width, rows)."""
         return values if self.to_matrix is None else np.ascontiguousarray(self.to_matrix(values.T).T)

@@ -243,9 +243,7 @@ class _Own:
 class _WithOwnShap(CalledModel):
     def __init__(self, own: _Own, first: np.ndarray) -> None:
         features = list(own.form.features)
-        super().__init__(
-            features, Stages(np.arange(len(features)), np.asarray), Direct(own.respond, own.task), first, CPU
-        )
+        super().__init__(features, Stages.whole(features), Direct(own.respond, own.task), first, CPU)
         self._own, self._first = own, first[:1]
 
     def impurity(self) -> np.ndarray:

@@ -51,8 +51,7 @@ def table_features(inputs: Inputs, encoded: Mapping[int, Sequence[Any]]) -> list
 
 def called_directly(features: list[Feature], respond: Respond, task: Task, inputs: Inputs) -> CalledModel:
     """For a library's model whose reader has its features, and a function of their values."""
-    stages = Stages(np.arange(len(features)), np.asarray)
-    return CalledModel(features, stages, Direct(respond, task), inputs.first_rows(features), CPU)
+    return CalledModel(features, Stages.whole(features), Direct(respond, task), inputs.first_rows(features), CPU)
 
 
 def call_whole(
@@ -74,7 +73,7 @@ def call_whole(
     for device in _devices(inputs, setting, as_array and numeric):
         for form in forms:
             try:
-                return _called(model, features, Stages(np.arange(len(features)), form), first, device, setting)
+                return _called(model, features, Stages.whole(features, form), first, device, setting)
             except InputError as refusal:
                 refusals.append(refusal)
     raise refusals[-len(forms)]

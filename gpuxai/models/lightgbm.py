@@ -64,7 +64,7 @@ def read(model: Any, inputs: Inputs) -> Reading:
     link, unit, raw_unit = LINKS.get(
         "sqrt" if "sqrt" in objective else objective[0], (links.IDENTITY, "prediction", "prediction")
     )
-    slope = next((float(word[8:]) for word in objective if word.startswith("sigmoid:")), 1.0)
+    slope = next((float(word.removeprefix("sigmoid:")) for word in objective if word.startswith("sigmoid:")), 1.0)
     task = _task(model, objective[0], outputs, unit, raw_unit if slope == 1 else "margin")
 
     on, rules, gains = (
@@ -73,7 +73,7 @@ def read(model: Any, inputs: Inputs) -> Reading:
     )
     on, rules = on.astype(int), rules.astype(int)
     features = _features(booster, header["feature_infos"].split(), inputs)
-    modes = np.where(rules & CATEGORICAL, -1, rules >> 2 & 3)
+    modes = np.where(rules & CATEGORICAL, -1, _missing_modes(rules))
     weight = outputs / len(dumps) if "average_output" in header else 1.0
     blanked = np.unique(on[modes == ZERO_IS_MISSING])
     if any(dump.get("is_linear") == "1" for dump in dumps) or (modes[np.isin(on, blanked)] != ZERO_IS_MISSING).any():
@@ -106,6 +106,10 @@ def _array(dump: dict[str, str], key: str, dtype: type = np.float64) -> np.ndarr
     return np.array(dump.get(key, "").split(), dtype)
 
 
+def _missing_modes(rules: np.ndarray) -> np.ndarray:
+    return rules >> 2 & 3
+
+
 def _tree(dump: dict[str, str], output: int) -> Tree:
     """LightGBM numbers its splits and its leaves apart. Here the leaves follow the splits."""
     leaves, cuts, rules = _array(dump, "leaf_value"), _array(dump, "threshold"), _array(dump, "decision_type", int)
@@ -122,9 +126,8 @@ def _tree(dump: dict[str, str], output: int) -> Tree:
     for node in np.flatnonzero(rules & CATEGORICAL):
         bits = np.unpackbits(words[slice(*starts[int(cuts[node]) :][:2])].view(np.uint8), bitorder="little")
         sets.append(listed_levels(node, np.flatnonzero(bits), go_left=True))
-    missing_left = np.where(rules >> 2 & 3 == NAN_IS_ZERO, cuts >= 0, rules & DEFAULT_LEFT > 0) & (
-        rules & CATEGORICAL == 0
-    )
+    missing_left = np.where(_missing_modes(rules) == NAN_IS_ZERO, cuts >= 0, rules & DEFAULT_LEFT > 0)
+    missing_left &= rules & CATEGORICAL == 0
     thresholds = np.where((cuts >= -ZERO) & (cuts < 0), -ZERO, just_above(np.where(abs(cuts) <= ZERO, ZERO, cuts)))
     return Tree(
         left=children("left_child"),

@@ -14,7 +14,7 @@ from gpuxai.execution.reduction import Calls, Reduction
 from gpuxai.kernels.bins import Bins
 from gpuxai.kernels.device import Array
 from gpuxai.kernels.events import Grid
-from gpuxai.models.asks import Ask
+from gpuxai.models.asks import Ask, no_points
 
 Response = Literal["auto", "raw", "decision"]
 
@@ -168,8 +168,7 @@ class Model(ABC):
 
     def predict(self, batch: Batch, response: Response) -> Array:
         """Shaped (outputs, padded rows)."""
-        nothing = batch.device.empty((0, batch.values.shape[1]), np.int32)
-        return self.responses(batch, response, [], nothing)[:, 0]
+        return self.responses(batch, response, [], no_points(batch))[:, 0]
 
     @abstractmethod
     def on_grids(self, grids: Sequence[Grid], response: Response) -> GridResponses: ...

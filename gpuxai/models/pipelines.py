@@ -89,9 +89,7 @@ def _staged(whole: Any, final: Any, transforms: Columnwise, inputs: Inputs, sett
         raise InputError(ON_CPU_ONLY)
     features, task = transforms.features, predictor.estimator_task(whole)
     first = inputs.first_rows(features)
-    entire = CalledModel(
-        features, Stages(np.arange(len(features)), transforms.form), Predictor(whole, task), first, CPU
-    )
+    entire = CalledModel(features, Stages.whole(features, transforms.form), Predictor(whole, task), first, CPU)
     example = transforms.transform(first)
     if len(transforms.sources) > MOST_DENSE_COLUMNS or transforms.dense(first).dtype.kind not in "biuf":
         return entire

@@ -13,7 +13,7 @@ from gpuxai.kernels.bins import just_above
 from gpuxai.kernels.forest import LEAF, Forest, Tree, listed_levels
 from gpuxai.models.model import Response
 from gpuxai.models.predictor import Predictor, estimator_task
-from gpuxai.models.sklearn_forests import features_of, own_rows, tree_of
+from gpuxai.models.sklearn_forests import encoded_levels, features_of, own_rows, tree_of
 from gpuxai.models.trees import NoTrees, Reading
 
 LINKS = {
@@ -46,9 +46,7 @@ def read_histogram(model: Any, inputs: Inputs) -> Reading:
     categorical = np.zeros(len(inputs.names), bool) if model.is_categorical_ is None else model.is_categorical_
     columns = np.argsort(~categorical, kind="stable")
     encoded = model._preprocessor.named_transformers_["encoder"].categories_ if categorical.any() else []
-    levels = {
-        int(at): tuple(v for v in labels.tolist() if v == v) for at, labels in zip(columns, encoded, strict=False)
-    }
+    levels = encoded_levels(categorical, encoded)
     features = [
         Feature(name, levels.get(at), unseen_is_missing=True, largest=np.inf) for at, name in enumerate(inputs.names)
     ]

@@ -37,11 +37,16 @@ def own_rows(model: Any, values: np.ndarray, features: list[Feature]) -> Any:
     return library_rows(values, features, getattr(model, "feature_names_in_", None))
 
 
+def encoded_levels(categorical: np.ndarray, categories: list[np.ndarray]) -> dict[int, tuple[Any, ...]]:
+    """By column, without the NaN that an encoder lists among them."""
+    encoded = zip(np.flatnonzero(categorical).tolist(), categories, strict=True)
+    return {at: tuple(label for label in labels.tolist() if label == label) for at, labels in encoded}
+
+
 def features_of(model: Any, inputs: Inputs) -> list[Feature]:
     levels = {}
     if getattr(model, "is_categorical_", None) is not None:
-        encoded = zip(np.flatnonzero(model.is_categorical_), model._categorical_encoder.categories_, strict=True)
-        levels = {int(at): tuple(v for v in labels.tolist() if v == v) for at, labels in encoded}
+        levels = encoded_levels(model.is_categorical_, model._categorical_encoder.categories_)
     missing = get_tags(model).input_tags.allow_nan and getattr(model, "monotonic_cst", None) is None
     return [
         Feature(name, levels.get(at), unseen_is_missing=True, takes_missing=missing)

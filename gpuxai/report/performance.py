@@ -19,7 +19,7 @@ from gpuxai.methods.result import About
 from gpuxai.methods.scoring.catalog import make_scorer, names_for
 from gpuxai.methods.scoring.scorer import PilotRows, Scorer
 from gpuxai.methods.study import Method, Study
-from gpuxai.models.asks import AtPoints
+from gpuxai.models.asks import AtPoints, no_points
 from gpuxai.models.model import Model
 from gpuxai.report.attempts import reason_of
 
@@ -63,10 +63,6 @@ class Performance:
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame({"metric": list(self.metrics), "value": list(self.metrics.values())})
-
-
-def _no_points(batch: Batch) -> Array:
-    return batch.device.empty((0, batch.values.shape[1]), np.int32)
 
 
 @dataclass(frozen=True)
@@ -115,7 +111,7 @@ class Scores(Method):
         self.row_bytes = 64 * model.outputs
         purposes = "value", *(scorer.purpose for scorer in self._scorers.values())
         responses = map(model.response_for, purposes)
-        self._predictions = {response: AtPoints(model, response, [], 0, _no_points) for response in responses}
+        self._predictions = {response: AtPoints(model, response, [], 0, no_points) for response in responses}
         self.asks = list(self._predictions.values())
 
     def _responses(self, batch: Batch, purpose: str) -> Array:
