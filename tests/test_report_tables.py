@@ -128,19 +128,23 @@ def test_a_constant_target_has_no_r2_and_so_no_leak_is_looked_for():
     assert "permutation_importance" in review.tables and "y is constant" in review.unchecked["leak"]
 
 
-def test_a_loss_that_is_not_finite_on_one_row_leaves_permutation_out():
+def test_a_loss_that_is_not_finite_on_one_row_spoils_no_other_scorer():
     case = fitted("xgboost regression")
     review = case.explainer().review(scoring=lambda y, prediction: np.where(y == case.y[-1], np.inf, 1.0))
-    assert "not finite" in review.left_out["permutation"] and "performance" in review.tables
+    assert "not finite" in review.left_out["permutation by <lambda>"] and "performance" in review.tables
+    assert set(review.tables["permutation_scorers"]["scoring"]) == {"r2"}
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_metric_that_overflows_is_left_out_and_the_others_go_on(tmp_path):
     X = np.arange(1.0, 41)[:, None]
-    review = Explainer(lambda rows: 1e200 * rows[:, 0], X, X[:, 0]).review(tmp_path)
+    review = Explainer(lambda rows: 1e200 * rows[:, 0], X, X[:, 0]).review(
+        tmp_path, scoring=["r2", "neg_mean_absolute_error"], by=np.arange(40) % 2
+    )
     assert "overflows" in review.left_out["performance by r2"]
     assert "overflows" in review.left_out["performance by neg_mean_squared_error"]
-    assert "not finite" in review.left_out["permutation"]
+    assert "not finite" in review.left_out["permutation by r2"]
+    assert set(review.tables["permutation_scorers"]["scoring"]) == {"neg_mean_absolute_error"}
     metrics = review.tables["performance"].set_index("metric")["value"]
     assert metrics.to_dict() == {"mean_absolute_error": pytest.approx(20.5e200)}
 

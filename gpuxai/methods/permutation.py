@@ -12,6 +12,7 @@ from gpuxai.data.batch import Batch
 from gpuxai.errors import InputError
 from gpuxai.execution.memory import check_fits
 from gpuxai.execution.reduction import Reduction, joined
+from gpuxai.kernels.device import Array
 from gpuxai.methods.census import SAMPLE_ROWS, Census
 from gpuxai.methods.donors import Shuffled
 from gpuxai.methods.groups import Players, players_alone
@@ -125,12 +126,13 @@ class Permutation(Scoring):
         self.asks, self.calls = list(self._shuffled.asks.values()), list(self._shuffled.calls.values())
 
     def step(self, batch: Batch) -> dict[str, Any]:
-        shuffled, states = self._shuffled, {}
+        shuffled = self._shuffled
         own, donors = (self.intervals.bands(batch, codes) for codes in (shuffled.own(batch), shuffled.donors(batch)))
-        for name, scorer in self.scorers.items():
-            state, merits, mass = scorer.step(batch, shuffled.responses(batch, scorer.purpose))
-            states[name] = {"scores": state, "spread": self.intervals.step(batch, own, donors, merits, mass)}
-        return states
+        return {name: self._scored(batch, scorer, own, donors) for name, scorer in self.scorers.items()}
+
+    def _scored(self, batch: Batch, scorer: Scorer, own_bands: Array, donor_bands: Array) -> Any:
+        state, merits, mass = scorer.step(batch, self._shuffled.responses(batch, scorer.purpose))
+        return {"scores": state, "spread": self.intervals.step(batch, own_bands, donor_bands, merits, mass)}
 
     def outcome(self, name: str, state: dict[str, Any]) -> tuple[float, np.ndarray, dict[str, Any]]:
         scores = self.scorers[name].scores(state["scores"], self.weight)

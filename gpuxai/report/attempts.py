@@ -7,11 +7,14 @@ from typing import Any
 
 from gpuxai.data.batch import Batch
 from gpuxai.errors import InputError
+from gpuxai.execution.reduction import add
+from gpuxai.kernels.device import Array
 from gpuxai.methods.census import Census
 from gpuxai.methods.groups import Players
 from gpuxai.methods.permutation import Permutation
 from gpuxai.methods.result import About, Result
 from gpuxai.methods.scoring.catalog import adds_over_rows, make_scorer
+from gpuxai.methods.scoring.scorer import Scorer
 from gpuxai.methods.study import Method, Study
 
 
@@ -55,9 +58,7 @@ class Attempt(Method):
         return self._method if isinstance(self._method, InputError) else _tried(self._method.step, batch)
 
     def merge(self, first: Any, second: Any) -> Any:
-        if isinstance(self._method, InputError) or isinstance(first, InputError):
-            return first
-        return second if isinstance(second, InputError) else self._method.merge(first, second)
+        return first if isinstance(self._method, InputError) else _merged(self._method.merge, first, second)
 
     def finish(self, state: Any, about: About, study: Study) -> Any:
         if isinstance(self._method, Method) and not isinstance(state, InputError):
@@ -71,6 +72,13 @@ def _tried(work: Callable[..., Any], *arguments: Any) -> Any:
     except InputError as error:
         # A new one, because a traceback would keep the batch alive.
         return InputError(str(error))
+
+
+def _merged(merge: Callable[[Any, Any], Any], first: Any, second: Any) -> Any:
+    """The earlier refusal, if either state is one."""
+    if isinstance(first, InputError):
+        return first
+    return second if isinstance(second, InputError) else merge(first, second)
 
 
 class EachScorer(Permutation):
@@ -88,8 +96,16 @@ class EachScorer(Permutation):
             raise next(iter(self._refused.values()))
         super().__init__(study, census, usable, repeats, players)
 
+    def _scored(self, batch: Batch, scorer: Scorer, own_bands: Array, donor_bands: Array) -> Any:
+        return _tried(super()._scored, batch, scorer, own_bands, donor_bands)
+
+    def merge(self, first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+        return {name: _merged(add, first[name], second[name]) for name in first}
+
     def finish(self, state: dict[str, Any], about: About, study: Study) -> dict[str, Result]:
-        def alone(name: str) -> Result:
+        def alone(name: str) -> Any:
+            if isinstance(state[name], InputError):
+                return state[name]
             method = copy(self)
             method.scorers = {name: self.scorers[name]}
             return Permutation.finish(method, state, about, study)[name]
