@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import xgboost
+from cases import fitted
 from oracles import assert_close
 from sklearn.tree import DecisionTreeRegressor
 
@@ -80,3 +81,14 @@ def test_the_memory_of_summaries_does_not_grow_with_the_rows():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 200e6 < 1_600_000 * 40 * 4
+
+
+def test_a_model_keeps_only_its_latest_sweeps(monkeypatch):
+    monkeypatch.setattr("gpuxai.models.trees.KEPT_STEPS", 0)
+    monkeypatch.setattr("gpuxai.models.trees.FEWEST_KEPT", 2)
+    explainer = fitted("xgboost binary").explainer()
+    first = explainer.permutation_importance(n_repeats=1).importances
+    for repeats in range(2, 6):
+        explainer.permutation_importance(n_repeats=repeats)
+    assert len(explainer._study.model._point_sweeps) == 3
+    np.testing.assert_array_equal(explainer.permutation_importance(n_repeats=1).importances, first)

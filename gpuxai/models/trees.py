@@ -29,6 +29,9 @@ from gpuxai.models.asks import Ask
 from gpuxai.models.joining import join
 from gpuxai.models.model import Attribution, Game, GridResponses, Model, Response, Task
 
+KEPT_STEPS, FEWEST_KEPT = 1 << 22, 8
+"""Of the sweeps at points that a model keeps laid out, at 40 bytes a step."""
+
 
 class NoTrees(Exception):
     """A model that is no sum of constant leaves. Its reader may know how best to call it."""
@@ -99,9 +102,10 @@ class TreeModel(Model):
     def responses(self, batch: Batch, response: Response, groups: Sequence[Sequence[int]], points: Array) -> Array:
         repeats = len(points) // max(sum(map(len, groups)), 1)
         key = repeats, *map(tuple, groups)
-        if key not in self._point_sweeps:
-            self._point_sweeps[key] = PointSweep(self._sweep, groups, repeats)
-        return self._point_sweeps[key](batch.device, self._links[response], self.rows(batch), points)
+        sweep = self._point_sweeps.get(key) or PointSweep(self._sweep, groups, repeats)
+        kept = list(self._point_sweeps.items())[-max(KEPT_STEPS // (len(self._tour.steps) + 1), FEWEST_KEPT) :]
+        self._point_sweeps = dict([*kept, (key, sweep)])  # a new dict, since threads share the model
+        return sweep(batch.device, self._links[response], self.rows(batch), points)
 
     def on_grids(self, grids: Sequence[Grid], response: Response) -> GridResponses:
         return _SweptGrids(self, GridSweep(self._sweep, grids, self._links[response]))
