@@ -24,6 +24,7 @@ from slow import Noted, wait_for
 import gpuxai
 from gpuxai import Explainer, InputError
 from gpuxai.kernels.cpu import CPU
+from gpuxai.kernels.device import padded
 
 GROUPS = {"pair": [0, 1]}
 X = np.random.default_rng(0).normal(size=(4000, 3)).cumsum(axis=1)
@@ -105,7 +106,9 @@ def test_ctrl_c_ends_the_clusters_work(cluster, tmp_path):
 
 
 def test_a_batch_that_does_not_fit_is_halved(device, monkeypatch):
-    explainer, refused, allocate = fitted("xgboost binary").explainer(device=device.name), [], device.empty
+    case, rows = fitted("xgboost binary"), np.arange(600) % 150
+    explainer = Explainer(case.model, case.X.iloc[rows], case.y[rows], device=device.name)
+    refused, allocate = [], device.empty
 
     def numbers():
         return explainer.shap_values().values, explainer.permutation_importance().importances
@@ -116,7 +119,7 @@ def test_a_batch_that_does_not_fit_is_halved(device, monkeypatch):
             raise MemoryError("Out of memory allocating")
         return allocate(shape, dtype)
 
-    expected, most_rows = numbers(), 32
+    expected, most_rows = numbers(), padded(1)
     monkeypatch.setattr(device, "empty", short_of_memory)
     for ours, theirs in zip(numbers(), expected, strict=True):
         assert_close(ours, theirs, 1e-12)

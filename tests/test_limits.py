@@ -90,5 +90,5 @@ def test_a_model_keeps_only_its_latest_sweeps(monkeypatch):
     first = explainer.permutation_importance(n_repeats=1).importances
     for repeats in range(2, 6):
         explainer.permutation_importance(n_repeats=repeats)
-    assert len(explainer._study.model._point_sweeps) == 3
+    assert len(explainer._study.model._point_sweeps) == 2
     np.testing.assert_array_equal(explainer.permutation_importance(n_repeats=1).importances, first)

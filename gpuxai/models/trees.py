@@ -103,8 +103,9 @@ class TreeModel(Model):
         repeats = len(points) // max(sum(map(len, groups)), 1)
         key = repeats, *map(tuple, groups)
         sweep = self._point_sweeps.get(key) or PointSweep(self._sweep, groups, repeats)
-        kept = list(self._point_sweeps.items())[-max(KEPT_STEPS // (len(self._tour.steps) + 1), FEWEST_KEPT) :]
-        self._point_sweeps = dict([*kept, (key, sweep)])  # a new dict, since threads share the model
+        kept = [*(item for item in self._point_sweeps.items() if item[0] != key), (key, sweep)]
+        room = max(KEPT_STEPS // (len(self._tour.steps) + 1), FEWEST_KEPT)
+        self._point_sweeps = dict(kept[-room:])  # a new dict, since threads share the model
         return sweep(batch.device, self._links[response], self.rows(batch), points)
 
     def on_grids(self, grids: Sequence[Grid], response: Response) -> GridResponses:
