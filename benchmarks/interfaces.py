@@ -69,7 +69,7 @@ def time_methods(model, frames, client, folder):
 def time_commands(model, folder):
     model.booster_.save_model(folder / "model.txt")
     classes = ["--class-names", *model.classes_]
-    for command, options in (("report", ["--target", TARGET]), ("shap", ["--reasons", "4", "--adverse", "Poor"])):
+    for command, options in (("report", ["--target", TARGET]), ("shap", ["--reasons", "4", "--adverse", "Bad"])):
 
         def seconds(data, command=command, options=options):
             call = [sys.executable, "-m", "gpuxai", command, "--model", "model.txt", "--data", data, "--out", command]

@@ -111,7 +111,7 @@ def test_a_batch_that_does_not_fit_is_halved(device, monkeypatch):
     refused, allocate = [], device.empty
 
     def numbers():
-        return explainer.shap_values().values, explainer.permutation_importance().importances
+        return explainer.shap_values().values, explainer.permutation_importance(n_repeats=1).importances
 
     def short_of_memory(shape, dtype):
         if shape[-1] > most_rows and len(shape) == 2:

@@ -20,6 +20,9 @@ from gpuxai.kernels.forest import LEAF, Forest, SetSplits
 from gpuxai.models.columnwise import LARGEST, Columnwise
 from gpuxai.models.trees import Reading
 
+TRIAL_CELLS = 1 << 18
+"""Of one call of the transforms, where the thresholds are few enough."""
+
 
 class Folding:
     def __init__(self, transforms: Columnwise, inner: Reading, example: np.ndarray) -> None:
@@ -107,10 +110,12 @@ class Folding:
             goals[at], places[at] = np.unique(np.concatenate(pairs), axis=0, return_inverse=True)
 
         def reached(trials: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
-            values = self._varied(trials, exact=False)
-            return {at: values[np.arange(len(own)), own[:, 0].astype(int)] >= own[:, 1] for at, own in goals.items()}
+            values = self._varied({at: own.ravel() for at, own in trials.items()}, exact=False)
+            rows = {at: np.arange(own.size).reshape(own.shape) for at, own in trials.items()}
+            return {at: values[rows[at], own[:, 0].astype(int)] >= own[:, 1] for at, own in goals.items()}
 
-        found = _least_reaching(reached, {at: len(own) for at, own in goals.items()})
+        trial_rows = TRIAL_CELLS // len(inner.features)
+        found = _least_reaching(reached, {at: len(own) for at, own in goals.items()}, trial_rows)
         for at, own in nodes.items():
             forest.threshold[own] = found[at][places[at].ravel()[: len(own)]]
         return {at: np.unique(found[at][np.isfinite(found[at])]) for at in banded}
@@ -123,7 +128,15 @@ def _middle(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return (low >> 1) + (high >> 1) + (low & high & 1)  # their sum can overflow
 
 
-def _least_reaching(reached: Callable[[Arrays], Arrays], sizes: dict[int, int]) -> Arrays:
+def _halved(low: np.ndarray, high: np.ndarray, times: int) -> np.ndarray:
+    """The ends of the parts, shaped (2 ** times + 1, ranges)."""
+    ends = np.stack([low, high])
+    for _ in range(times):
+        ends = np.insert(ends, np.arange(1, len(ends)), _middle(ends[:-1], ends[1:]), axis=0)
+    return ends
+
+
+def _least_reaching(reached: Callable[[Arrays], Arrays], sizes: dict[int, int], trial_rows: int) -> Arrays:
     """For each rising test, the least float that passes it: -inf if all within LARGEST do, and inf if none."""
 
     def as_float(rank: Any) -> Any:
@@ -134,11 +147,11 @@ def _least_reaching(reached: Callable[[Arrays], Arrays], sizes: dict[int, int]) 
     top = np.float64(LARGEST).view(np.int64)
     failing = {at: np.full(size, -top - 1) for at, size in sizes.items()}
     passing = {at: np.full(size, top + 1) for at, size in sizes.items()}
-    for _ in range(64):
-        middles = {at: _middle(failing[at], passing[at]).clip(-top, top) for at in sizes}
-        for at, passed in reached({at: as_float(middle) for at, middle in middles.items()}).items():
-            failing[at], passing[at] = (
-                np.where(passed, failing[at], middles[at]),
-                np.where(passed, middles[at], passing[at]),
-            )
+    # A call of the Pipeline costs more than a few rows do, so each round halves the ranges several times.
+    halvings = max((trial_rows // max(sizes.values())).bit_length() - 1, 1)
+    for _ in range(0, 64, halvings):
+        ends = {at: _halved(failing[at], passing[at], halvings) for at in sizes}
+        for at, passed in reached({at: as_float(own[1:-1].clip(-top, top)) for at, own in ends.items()}).items():
+            last, own = (~passed).sum(axis=0), np.arange(sizes[at])
+            failing[at], passing[at] = ends[at][last, own], ends[at][last + 1, own]
     return {at: np.select([own <= -top, own > top], [-np.inf, np.inf], as_float(own)) for at, own in passing.items()}
