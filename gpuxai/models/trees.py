@@ -102,10 +102,11 @@ class TreeModel(Model):
     def responses(self, batch: Batch, response: Response, groups: Sequence[Sequence[int]], points: Array) -> Array:
         repeats = len(points) // max(sum(map(len, groups)), 1)
         key = repeats, *map(tuple, groups)
-        sweep = self._point_sweeps.get(key) or PointSweep(self._sweep, groups, repeats)
-        kept = [*(item for item in self._point_sweeps.items() if item[0] != key), (key, sweep)]
-        room = max(KEPT_STEPS // (len(self._tour.steps) + 1), FEWEST_KEPT)
-        self._point_sweeps = dict(kept[-room:])  # a new dict, since threads share the model
+        if (sweep := self._point_sweeps.get(key)) is None:
+            sweep = PointSweep(self._sweep, groups, repeats)
+            room = max(KEPT_STEPS // (len(self._tour.steps) + 1), FEWEST_KEPT)
+            # A new dict, since threads share the model.
+            self._point_sweeps = dict([*self._point_sweeps.items(), (key, sweep)][-room:])
         return sweep(batch.device, self._links[response], self.rows(batch), points)
 
     def on_grids(self, grids: Sequence[Grid], response: Response) -> GridResponses:
