@@ -50,7 +50,6 @@ static unsigned __ballot_sync(unsigned, bool value) {
   for (int lane = 0; lane < 32; lane++) bits |= unsigned(board[lane]) << lane;
   return bits;
 }
-static bool __any_sync(unsigned all, bool value) { return __ballot_sync(all, value); }
 static double __shfl_down_sync(unsigned, double value, int by) {
   int from = threadIdx.x % 32 + by;
   double* board = meet(value);

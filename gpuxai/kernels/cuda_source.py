@@ -83,7 +83,6 @@ PRIMITIVES = {
     lanes.where: _Primitive("({} ? {} : {})", None),
     lanes.larger: _Primitive("({1} > {0} ? {1} : {0})", None),
     lanes.smaller: _Primitive("({1} < {0} ? {1} : {0})", None),
-    lanes.any_lane: _Primitive("__any_sync(0xffffffffu, {})", "bool"),
     lanes.as_bits: _Primitive("(int)__ballot_sync(0xffffffffu, {})", "int32"),
     lanes.as_mask: _Primitive("(({} >> threadIdx.x % 32 & 1) != 0)", "bool"),
     lanes.has_bit: _Primitive("(({} >> {} & 1) != 0)", "bool"),

@@ -5,7 +5,7 @@ lowers to whatever the processor has. In `cuda.py` it is one thread of a warp. L
 width of the Columns that they come from, which a launch or `parts.py` can set otherwise.
 
     Lanes    a number per row: arithmetic, bit operators and comparisons, with lanes or scalars
-    Mask     a truth value per row: `&`, `|`, `where` and `any_lane`; `as_bits` packs it into one int
+    Mask     a truth value per row: `&`, `|` and `where`; `as_bits` packs it into one int
     Column   lanes in memory: `column[i]` reads or writes cell i of every row, and `column[lanes]` reads its own
     Table    numbers shared by all rows: `table[i]` is a scalar and `table[lanes]` a gather
 """
@@ -16,8 +16,9 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import (
     intrinsic,
     lower_builtin,
@@ -30,6 +31,7 @@ from numba.extending import (
 
 WIDTH = 32
 RECORD = 8
+AVX512 = "+avx512bw" in (config.CPU_FEATURES or get_host_cpu_features())
 
 Lanes: TypeAlias = Any
 Mask: TypeAlias = Any
@@ -57,7 +59,7 @@ class LanesType(types.Type):
 
 
 class MaskType(types.Type):
-    """All ones or all zeros, in 32 bits a lane."""
+    """A bit for each lane where the processor has registers for that, and elsewhere 32 ones or zeros."""
 
     def __init__(self, width: int) -> None:
         self.width = width
@@ -83,7 +85,7 @@ def _lanes_model(manager: Any, kind: LanesType) -> Any:
 
 @register_model(MaskType)
 def _mask_model(manager: Any, kind: MaskType) -> Any:
-    return models.PrimitiveModel(manager, kind, _ints(kind.width))
+    return models.PrimitiveModel(manager, kind, ir.VectorType(ir.IntType(1 if AVX512 else 32), kind.width))
 
 
 @register_model(ColumnType)
@@ -165,17 +167,24 @@ def _comparison(symbol: str) -> Callable[..., Any]:
             compare = builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered
         else:
             compare = builder.icmp_signed if dtype.signed else builder.icmp_unsigned
-        return _opaque(builder, builder.sext(compare(symbol, a, b), _ints(a.type.count)))
+        return _mask_of(builder, compare(symbol, a, b))
 
     return emit
 
 
-def _opaque(builder: Any, mask: Any) -> Any:
-    """The same mask, hidden from LLVM, which would narrow it to one bit a lane and repack it at every branch."""
-    floats = ir.VectorType(ir.FloatType(), mask.type.count)
+def _mask_of(builder: Any, truths: Any) -> Any:
+    """A wide mask is hidden from LLVM, which would narrow it to one bit a lane and repack it at every branch."""
+    if AVX512:
+        return truths
+    ints, floats = _ints(truths.type.count), ir.VectorType(ir.FloatType(), truths.type.count)
     name = f"llvm.arithmetic.fence.v{floats.count}f32"
     fence = cgutils.get_or_insert_function(builder.module, ir.FunctionType(floats, [floats]), name)
-    return builder.bitcast(builder.call(fence, [builder.bitcast(mask, floats)]), mask.type)
+    return builder.bitcast(builder.call(fence, [builder.bitcast(builder.sext(truths, ints), floats)]), ints)
+
+
+def _truths(builder: Any, mask: Any) -> Any:
+    """Undoes `_mask_of`."""
+    return builder.icmp_signed("<", mask, mask.type(None))
 
 
 def _define_operators() -> None:
@@ -287,9 +296,9 @@ def where(typing: Any, mask: Mask, a: Lanes, b: Lanes) -> Lanes:
         kind = signature.return_type
         first, second = (_as_lanes(context, builder, values[i], signature.args[i], kind) for i in (1, 2))
         bits = ir.VectorType(ir.IntType(kind.dtype.bitwidth), kind.width)
-        ones = values[0] if bits == values[0].type else builder.sext(values[0], bits)
-        if 0 not in (getattr(a, "literal_value", None), getattr(b, "literal_value", None)):
-            return builder.select(builder.icmp_signed("<", ones, ir.Constant(bits, None)), first, second)
+        ones = values[0] if AVX512 or bits == values[0].type else builder.sext(values[0], bits)
+        if AVX512 or 0 not in (getattr(a, "literal_value", None), getattr(b, "literal_value", None)):
+            return builder.select(_truths(builder, ones), first, second)
         halves = (
             builder.and_(ones, builder.bitcast(first, bits)),
             builder.and_(builder.not_(ones), builder.bitcast(second, bits)),
@@ -317,26 +326,11 @@ larger, smaller = _extreme(">"), _extreme("<")
 
 
 @intrinsic
-def any_lane(typing: Any, mask: Mask) -> Any:
-    """Whether the mask holds any row. All rows then take the same branch."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        either = _fold(builder, values[0], builder.or_, 8)
-        return builder.icmp_unsigned(
-            "!=",
-            builder.bitcast(builder.icmp_signed("<", either, ir.Constant(either.type, None)), ir.IntType(8)),
-            ir.IntType(8)(0),
-        )
-
-    return types.boolean(mask), emit
-
-
-@intrinsic
 def as_bits(typing: Any, mask: Mask) -> Any:
     """An int32 with a bit for each row."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(builder.icmp_signed("<", values[0], values[0].type(None)), INT32)
+        return builder.bitcast(_truths(builder, values[0]), INT32)
 
     return types.int32(mask), emit
 
@@ -346,9 +340,8 @@ def as_mask(typing: Any, bits: int) -> Mask:
     """Undoes `as_bits`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        spread = _as_lanes(context, builder, values[0], bits, LanesType(types.int32, WIDTH))
-        own = spread.type([INT32(1 << lane) for lane in range(WIDTH)])
-        return _opaque(builder, builder.sext(builder.icmp_signed("==", builder.and_(spread, own), own), own.type))
+        word = context.cast(builder, values[0], bits, types.int32)
+        return _mask_of(builder, builder.bitcast(word, ir.VectorType(ir.IntType(1), WIDTH)))
 
     return MaskType(WIDTH)(bits), emit
 
@@ -360,7 +353,7 @@ def has_bit(typing: Any, word: Lanes, position: Lanes) -> Mask:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         top = ir.Constant(values[1].type, 31)
         bits = _as_lanes(context, builder, values[0], word, position)
-        return builder.ashr(builder.shl(bits, builder.sub(top, values[1])), top)
+        return _mask_of(builder, _truths(builder, builder.shl(bits, builder.sub(top, values[1]))))
 
     return MaskType(position.width)(word, position), emit
 

@@ -3,14 +3,13 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
+from numba import types
 from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
-from gpuxai.kernels.lanes import INT32, ColumnType, Function, vectorized
+from gpuxai.kernels.lanes import AVX512, INT32, ColumnType, Function, vectorized
 
-PART = 16 if "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features()) else 8
+PART = 16 if AVX512 else 8
 """The 32-bit numbers in a register."""
 
 

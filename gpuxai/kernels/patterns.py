@@ -20,7 +20,7 @@ from gpuxai.kernels.lanes import (
     Table,
     add_each,
     add_records,
-    any_lane,
+    as_bits,
     as_int32,
     vectorized,
     where,
@@ -129,11 +129,11 @@ def add_listed(
     """The terms of one leaf, for one pattern of the background: its bits, and then how many they are."""
     theirs = listed[2 * entry]
     fits = (pattern & theirs) == 0
-    if not any_lane(fits):
+    if as_bits(fits) == 0:
         return
     own = as_int32(0)
     rest = pattern
-    while any_lane(fits & (rest != 0)):
+    while as_bits(fits & (rest != 0)) != 0:
         own += as_int32(where(fits & (rest != 0), 1, 0))
         rest = rest & (rest - 1)
     for order in range(ORDERS):

@@ -12,7 +12,7 @@ import numpy as np
 from gpuxai.kernels.bins import Bins
 from gpuxai.kernels.cpu import CPU
 from gpuxai.kernels.device import Array, Device, Fixed, Tables, padded
-from gpuxai.kernels.lanes import Column, Lanes, Table, any_lane, as_int32, as_uint32, vectorized, where
+from gpuxai.kernels.lanes import Column, Lanes, Table, as_bits, as_int32, as_uint32, vectorized, where
 
 MIX_FIRST, MIX_SECOND = np.uint32(0x9E3779B1), np.uint32(0x85EBCA77)
 
@@ -44,7 +44,7 @@ def draw_donors(
         high = digits[0]
         low = digits[1]
         pending = high >= 0
-        while any_lane(pending):
+        while as_bits(pending) != 0:
             next_high = high
             next_low = low
             for turn in range(0, rounds, 2):
