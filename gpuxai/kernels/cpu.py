@@ -48,7 +48,7 @@ class Cpu(Device):
 
     def _value(self, argument: Any, vectors: int, width: int) -> Any:
         if isinstance(argument, Notes):
-            return np.empty(argument.cells, argument.dtype)
+            return np.empty(argument.cells, f"int{width}")
         if isinstance(argument, Scratch):
             return self.empty((vectors, argument.cells, width), argument.dtype)
         return argument if isinstance(argument, np.ndarray) else np.int32(argument)

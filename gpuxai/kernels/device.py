@@ -26,8 +26,11 @@ class Scratch:
     dtype: DTypeLike
 
 
+@dataclass(frozen=True)
 class Notes(Scratch):
-    """Scratch for scalars, which are the same for all rows. It arrives as a Table."""
+    """Scratch for ints that are the same for all rows, and that have a bit for each. It arrives as a Table."""
+
+    dtype: DTypeLike = np.int32
 
 
 class Fixed(int):

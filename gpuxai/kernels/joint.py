@@ -17,6 +17,7 @@ from gpuxai.kernels.reversals import Routes, total_moves_of
 from gpuxai.kernels.splits import copy_codes
 from gpuxai.kernels.sweep import respond, set_intercepts, sweep
 from gpuxai.kernels.sweep_tables import Rows, Sweep
+from gpuxai.kernels.walk import WALKED_ROWS
 
 CURVE = 10
 FEATURE, FIRST_CELL, CODES, FIRST_SHOWN, SHOWN_STOP = range(5)
@@ -157,6 +158,6 @@ class JointSweep:
         tables = *sweep.tables.on(device), sweep.scales(device, self._link), *self._tables.on(device)
         sizes = *sweep.sizes, self._link.kind, len(rows.offsets), *self._sizes, needed_moments(weighted), len(points)
         arrays = *rows, weights, points, result, totals, *room, Scratch(outputs, sweep.sum_dtype), *self._scratch
-        device.launch(along_curves, *tables, *self._routes.tables.on(device), *sizes, *arrays)
+        device.launch(along_curves, *tables, *self._routes.tables.on(device), *sizes, *arrays, width=WALKED_ROWS)
         moments = all_moments(device.to_host(totals).reshape(outputs, -1, MOMENTS), weighted)
         return moments, Routes.summed(device, *room, weights), result.reshape(outputs, -1, pitch)

@@ -327,12 +327,12 @@ larger, smaller = _extreme(">"), _extreme("<")
 
 @intrinsic
 def as_bits(typing: Any, mask: Mask) -> Any:
-    """An int32 with a bit for each row."""
+    """An int with a bit for each row."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(_truths(builder, values[0]), INT32)
+        return builder.bitcast(_truths(builder, values[0]), ir.IntType(mask.width))
 
-    return types.int32(mask), emit
+    return types.Integer.from_bitwidth(mask.width)(mask), emit
 
 
 @intrinsic
@@ -340,10 +340,9 @@ def as_mask(typing: Any, bits: int) -> Mask:
     """Undoes `as_bits`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        word = context.cast(builder, values[0], bits, types.int32)
-        return _mask_of(builder, builder.bitcast(word, ir.VectorType(ir.IntType(1), WIDTH)))
+        return _mask_of(builder, builder.bitcast(values[0], ir.VectorType(ir.IntType(1), bits.bitwidth)))
 
-    return MaskType(WIDTH)(bits), emit
+    return MaskType(bits.bitwidth)(bits), emit
 
 
 @intrinsic

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gpuxai.kernels.lanes import Column, Lanes, as_float32, exp, larger, magnitude, smaller, vectorized, where
+from gpuxai.kernels.lanes import Column, Lanes, exp, larger, magnitude, smaller, vectorized, where
 
 IDENTITY, SIGMOID, SOFTMAX, EXP, POSITIVE, SOFTPLUS, SIGNED_SQUARE, SORTED, RISING = range(9)
 """SORTED and RISING keep several quantiles, and several expectiles, in order."""
@@ -31,7 +31,7 @@ def apply_link(link: int, first: int, stop: int, margins: Column) -> None:
         largest = margins[first]
         for k in range(first + 1, stop):
             largest = larger(largest, margins[k])
-        total = as_float32(0)
+        total = 0.0
         for k in range(first, stop):
             power = exp(margins[k] - largest)
             margins[k] = power

@@ -13,7 +13,7 @@ from gpuxai.kernels.splits import MISSING_LEFT
 from gpuxai.kernels.steps import ECHO, FEATURE, OPERAND, RULE
 from gpuxai.kernels.sweep import at_points
 from gpuxai.kernels.sweep_tables import Rows, Sweep
-from gpuxai.kernels.walk import MOVERS
+from gpuxai.kernels.walk import MOVERS, WALKED_ROWS
 
 MOST_BUCKETS = 64
 LOWEST, WRAP = -(2**31), 2**32
@@ -50,7 +50,7 @@ class PointSweep:
         result = device.empty((sweep.outputs * self._cells, pitch), sweep.dtype)
         tables = *sweep.tables.on(device), sweep.scales(device, link), *self._tables.on(device)
         sizes = *sweep.sizes, link.kind, len(rows.offsets), *self._sizes
-        device.launch(at_points, *tables, *sizes, *rows, points, result, *self._scratch)
+        device.launch(at_points, *tables, *sizes, *rows, points, result, *self._scratch, width=WALKED_ROWS)
         return result.reshape(sweep.outputs, self._cells, pitch)
 
 

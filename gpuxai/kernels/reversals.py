@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.device import Array, Device, Tables
-from gpuxai.kernels.lanes import Column, Lanes, Table, add_total, as_mask, larger, magnitude, vectorized, where
+from gpuxai.kernels.lanes import Column, Lanes, Table, add_total, larger, magnitude, vectorized, where
 
 WAYS = 2
 """Falls, and then rises."""
@@ -43,7 +43,7 @@ def total_moves_of(
     For each point and way, totals the moves that end there. For each way, keeps each row's largest move.
     """
     present = weights[0] > 0
-    most_down = where(as_mask(0), responses[origin], 0)  # zeros, of the responses' type
+    most_down = where(weights[0] < 0, responses[origin], 0)  # zeros, of the responses' type
     most_up = most_down
     for point in range(starts[curve] + 1, starts[curve + 1]):
         if cells[point] != cells[point - 1]:

@@ -13,10 +13,10 @@ from gpuxai.kernels.moments import MOMENTS, all_moments, needed_moments
 from gpuxai.kernels.steps import ECHO, FEATURE, FORK, OP
 from gpuxai.kernels.sweep import CELL, EVENT, EVENT_STOP, FIRST_EVENT, GRID_ROLES, on_grid
 from gpuxai.kernels.tour import Tour
-from gpuxai.kernels.walk import ALL_ROWS, FIRST_MARK, LISTED, MARKS, MOVERS, NO_ROWS, STRAYED, STRAYS
+from gpuxai.kernels.walk import ALL_ROWS, FIRST_MARK, LISTED, MARKS, MOVERS, NO_ROWS, STRAYED, STRAYS, WALKED_ROWS
 
 MOST_GRID_CELLS = 1 << 17
-"""Of one walk, over all outputs: 16 MB for a vector of rows. More grids take more walks."""
+"""Of one walk, over all outputs: 16 MB for 32 rows. More grids take more walks."""
 
 
 class Rows(NamedTuple):
@@ -56,7 +56,7 @@ class Sweep:
         summed = self.tour.slots * forest.width, (LISTED + 1) * forest.width, outputs, outputs * cells
         return [
             Scratch(2 * forest.features, np.int32),
-            Notes(self.notes + buckets, np.int32),
+            Notes(self.notes + buckets),
             *(Scratch(size, self.sum_dtype) for size in summed),
             *(Scratch(size, self.dtype) for size in (outputs + 1, outputs * responses)),
         ]
@@ -139,7 +139,9 @@ class GridSweep:
         totals = device.xp.zeros(sweep.outputs * cells * MOMENTS)
         shared = *sweep.tables.on(device), sweep.scales(device, self._link), *tables.on(device)
         sizes = *sweep.sizes, self._link.kind, len(rows.offsets), cells, runs, moments
-        device.launch(on_grid, *shared, *sizes, *rows, weights, result, totals, *sweep.scratch(cells))
+        device.launch(
+            on_grid, *shared, *sizes, *rows, weights, result, totals, *sweep.scratch(cells), width=WALKED_ROWS
+        )
         return result.reshape(-1, cells, pitch), totals.reshape(sweep.outputs, cells, MOMENTS)
 
 

@@ -13,7 +13,7 @@ from gpuxai.kernels.sweep_tables import Rows, Sweep
 from gpuxai.models.asks import Ask, AtPoints, Means, Moves, OnGrids
 
 MOST_CELLS = 1 << 16
-"""Of the whole curves, over all outputs: 8 MB for a vector of rows."""
+"""Of the whole curves, over all outputs: 8 MB for 32 rows."""
 
 
 def join(sweep: Sweep, link: Link, rows: Callable[[Batch], Rows], asks: Sequence[Ask]) -> None:
