@@ -18,7 +18,7 @@ from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
 from gpuxai.kernels.compiling import compiled
-from gpuxai.kernels.device import MOST_ROWS_AT_ONCE, Array, Device, Fixed, Notes, Scratch, Stages, rows_of
+from gpuxai.kernels.device import MOST_ROWS_AT_ONCE, Array, Device, Fixed, Notes, Passing, Scratch, Stages, rows_of
 from gpuxai.kernels.lanes import WIDTH, ColumnType, TableType
 
 CACHE_LINE = 64
@@ -37,7 +37,7 @@ class Cpu(Device):
 
     def launch(self, kernel: Callable[..., None], *arguments: Array | Scratch | int, width: int = WIDTH) -> None:
         stages = next((own for own in arguments if isinstance(own, Stages)), 1)
-        cells = sum(own.cells for own in arguments if isinstance(own, Scratch))
+        cells = sum(own.cells for own in arguments if type(own) is Scratch)
         vectors = max(STAGED_BYTES // (4 * width * (cells or 1)), LEAST_STAGED) if stages > 1 else 1
         values = tuple(self._value(argument, vectors, width) for argument in arguments)
         layout = tuple((value.dtype, value.ndim) for value in values)
@@ -50,7 +50,7 @@ class Cpu(Device):
         if isinstance(argument, Notes):
             return np.empty(argument.cells, f"int{width}")
         if isinstance(argument, Scratch):
-            return self.empty((vectors, argument.cells, width), argument.dtype)
+            return self.empty((1 if isinstance(argument, Passing) else vectors, argument.cells, width), argument.dtype)
         return argument if isinstance(argument, np.ndarray) else np.int32(argument)
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -117,9 +117,9 @@ def _views(typing: Any, arguments: Any, fixed: Any, width: Any, row: Any, vector
             column.first, column.pitch = builder.gep(array.data, [row]), builder.extract_value(array.shape, 1)
         else:
             pitch = column.pitch = context.get_constant(types.intp, width.literal_value)
-            column.first = builder.gep(
-                array.data, [builder.mul(builder.mul(vector, pitch), builder.extract_value(array.shape, 1))]
-            )
+            vectors, cells, _ = cgutils.unpack_tuple(builder, array.shape)
+            own = builder.select(builder.icmp_signed("<", vector, vectors), vector, vector.type(0))
+            column.first = builder.gep(array.data, [builder.mul(builder.mul(own, pitch), cells)])
         return column._getvalue()
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:

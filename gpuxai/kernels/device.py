@@ -33,6 +33,10 @@ class Notes(Scratch):
     dtype: DTypeLike = np.int32
 
 
+class Passing(Scratch):
+    """Scratch that is not kept from one stage to the next, so that it stays in the cache from one row to the next."""
+
+
 class Fixed(int):
     """An int that is compiled into the kernel, so that its loops unroll. Each value costs a compilation."""
 
@@ -44,9 +48,9 @@ class Stages(int):
     """
 
 
-def stage_starts(sizes: np.ndarray) -> np.ndarray:
+def stage_starts(sizes: np.ndarray, most: int = STAGE_BYTES) -> np.ndarray:
     """For things with tables of these bytes: the first of each stage, and last their count."""
-    firsts = np.unique((np.cumsum(sizes) - sizes) // STAGE_BYTES, return_index=True)[1]
+    firsts = np.unique((np.cumsum(sizes) - sizes) // most, return_index=True)[1]
     return np.concatenate([[0], firsts[1:], [len(sizes)]]).astype(np.int32)
 
 

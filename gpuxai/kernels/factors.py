@@ -4,8 +4,9 @@ from gpuxai.kernels.lanes import Column, Lanes, Mask, Table, vectorized, where
 from gpuxai.kernels.splits import goes_left_at, is_below_at
 from gpuxai.kernels.steps import ECHO, HERE, PARTNER, STEP
 
-LEFT_SHARE, PULL_LEFT, PULL_RIGHT, GAPS = range(4)
-"""A step's factors, ending with the `width` gaps between its children's anchors."""
+FACTORS = 4
+LEFT_SHARE, PULL_LEFT, PULL_RIGHT, GAP = range(FACTORS)
+"""A step's factors. The gap is between its children's anchors. A plain fork's twigs have it in their pulls already."""
 
 POINT = 4
 S, SLOPE, IF_AGREEING = range(3)
@@ -27,11 +28,9 @@ def followed(pulls: Column, slot: int, side: int) -> Mask:
 
 
 @vectorized
-def set_pull(
-    steps: Table, bitsets: Table, factors: Table, step: int, stride: int, codes: Column, pulls: Column
-) -> None:
+def set_pull(steps: Table, bitsets: Table, factors: Table, step: int, codes: Column, pulls: Column) -> None:
     at = step * STEP
-    own = step * stride
+    own = step * FACTORS
     pull = where(goes_left_at(steps, at, bitsets, codes), factors[own + PULL_LEFT], factors[own + PULL_RIGHT])
     if steps[at + ECHO_SLOT] >= 0:
         pull = where(followed(pulls, steps[at + ECHO_SLOT] >> 1, steps[at + ECHO_SLOT] & 1), pull, 0)
@@ -39,17 +38,7 @@ def set_pull(
 
 
 @vectorized
-def plain_pull(steps: Table, factors: Table, step: int, stride: int, codes: Column) -> Lanes:
+def plain_pull(steps: Table, factors: Table, step: int, codes: Column) -> Lanes:
     """At a *plain* split: one that has a threshold, and is no echo."""
-    own = step * stride
+    own = step * FACTORS
     return where(is_below_at(steps, step * STEP, codes), factors[own + PULL_LEFT], factors[own + PULL_RIGHT])
-
-
-@vectorized
-def pulled_gap(steps: Table, factors: Table, step: int, stride: int, k: int, codes: Column) -> Lanes:
-    """A plain twig's pull times its gap."""
-    own = step * stride
-    gap = factors[own + GAPS + k]
-    return where(
-        is_below_at(steps, step * STEP, codes), factors[own + PULL_LEFT] * gap, factors[own + PULL_RIGHT] * gap
-    )

@@ -5,7 +5,8 @@ the moments ∫ C dt and ∫ C·t dt matter, however many points there are.
 """
 
 from gpuxai.kernels.factors import (
-    GAPS,
+    FACTORS,
+    GAP,
     LEFT_SHARE,
     NOTHING,
     POINT,
@@ -13,7 +14,6 @@ from gpuxai.kernels.factors import (
     SLOPE,
     S,
     plain_pull,
-    pulled_gap,
 )
 from gpuxai.kernels.lanes import Column, Lanes, Table, vectorized
 from gpuxai.kernels.parts import vectorized_in_parts
@@ -31,22 +31,18 @@ def through_fork(
     step: int,
     first_point: int,
     points: int,
-    width: int,
-    k: int,
     output: int,
-    reach: Column,
-    means: Column,
+    stack: Column,
     pulls: Column,
     sums: Column,
 ) -> None:
     """Any fork, once its three pulls are set."""
     at = step * STEP
-    stride = GAPS + width
-    own = step * stride
+    own = step * FACTORS
     slot = steps[at + HERE]
     pull = pulls[slot]
-    left = pulls[steps[at + LEFT]] * factors[own + stride + GAPS + k]
-    right = pulls[steps[at + RIGHT]] * factors[own + 2 * stride + GAPS + k]
+    left = pulls[steps[at + LEFT]] * factors[own + FACTORS + GAP]
+    right = pulls[steps[at + RIGHT]] * factors[own + 2 * FACTORS + GAP]
     to_left = NOTHING
     to_right = NOTHING
     total = NOTHING
@@ -54,14 +50,14 @@ def through_fork(
         here = first_point + steps[at + POINTS_AT] + q * POINT
         on_left = first_point + steps[at + STEP + POINTS_AT] + q * POINT
         on_right = first_point + steps[at + 2 * STEP + POINTS_AT] + q * POINT
-        whole = reach[slot * points + q]
+        whole = stack[slot * points + q]
         chance = factors[own + LEFT_SHARE] + at_points[here + S] * pull
         part = whole * chance
         to_left += part * at_points[on_left + SLOPE]
         to_right += (whole - part) * at_points[on_right + SLOPE]
         base = right * at_points[on_right + S]
-        gaps = left * at_points[on_left + S] + factors[own + GAPS + k] - base
-        means[(slot * width + k) * points + q] = base + chance * gaps
+        gaps = left * at_points[on_left + S] + factors[own + GAP] - base
+        stack[slot * points + q] = base + chance * gaps
         total += whole * gaps * at_points[here + SLOPE]
     sums[output + steps[at + STEP + PLAYER]] += to_left * left
     sums[output + steps[at + 2 * STEP + PLAYER]] += to_right * right
@@ -98,31 +94,27 @@ def through_plain_fork(
     link_starts: Table,
     links: Table,
     step: int,
-    rule: int,
+    shared: int,
     points: int,
-    width: int,
-    k: int,
     output: int,
     interacting: int,
     codes: Column,
-    reach: Column,
-    means: Column,
+    stack: Column,
     slopes: Column,
     sums: Column,
 ) -> None:
     at = step * STEP
-    stride = GAPS + width
     slot = steps[at + HERE]
-    share = factors[step * stride + LEFT_SHARE]
-    gap = factors[step * stride + GAPS + k]
+    share = factors[step * FACTORS + LEFT_SHARE]
+    gap = factors[step * FACTORS + GAP]
     whole = NOTHING
     first = NOTHING
     for q in range(points):
-        whole += reach[slot * points + q]
-        first += reach[slot * points + q] * at_points[rule + q * POINT + S]
-    pull = plain_pull(steps, factors, step, stride, codes)
-    left = pulled_gap(steps, factors, step + 1, stride, k, codes)
-    right = pulled_gap(steps, factors, step + 2, stride, k, codes)
+        whole += stack[slot * points + q]
+        first += stack[slot * points + q] * at_points[shared + q * POINT + S]
+    pull = plain_pull(steps, factors, step, codes)
+    left = plain_pull(steps, factors, step + 1, codes)
+    right = plain_pull(steps, factors, step + 2, codes)
     credit_fork(
         share, gap, pull, left, right, whole, first,
         output + steps[at + PLAYER], output + steps[at + STEP + PLAYER], output + steps[at + 2 * STEP + PLAYER], sums,
@@ -138,9 +130,9 @@ def through_plain_fork(
             whole = NOTHING
             first = NOTHING
             for q in range(points):
-                sloped = reach[slot * points + q] * slopes[links[own + link] * points + q]
+                sloped = stack[slot * points + q] * slopes[links[own + link] * points + q]
                 whole += sloped
-                first += sloped * at_points[rule + q * POINT + S]
+                first += sloped * at_points[shared + q * POINT + S]
             credit_fork(
                 share, gap, pull, left, right, whole, first, output + links[own + link + 1],
                 output + links[of_left + link + 3], output + links[of_right + link + 3], sums,
@@ -148,5 +140,5 @@ def through_plain_fork(
     linear = pull * gap + (right + share * (left - right))
     square = pull * (left - right)
     for q in range(points):
-        t = at_points[rule + q * POINT + S]
-        means[(slot * width + k) * points + q] = (square * t + linear) * t + share * gap
+        t = at_points[shared + q * POINT + S]
+        stack[slot * points + q] = (square * t + linear) * t + share * gap

@@ -20,10 +20,13 @@ For group SHAP, a group of features is one player, and "the same feature" reads 
 The root's reach is the points' weights, so that sums over the points are integrals. Means are kept less the
 subtree's *anchor*, so that small gaps keep their precision beside large values. That is a twig's mean over its cover,
 the value of a split's one leaf, or else the right child's anchor. A *spur* is a split between a leaf and a twig.
+
+Leaves are single numbers here. A slot of the stack has a split's reach at each point, until its mean takes that place.
 """
 
 from gpuxai.kernels.factors import (
-    GAPS,
+    FACTORS,
+    GAP,
     IF_AGREEING,
     IF_DISAGREEING,
     LEFT_SHARE,
@@ -52,34 +55,34 @@ FIRST_STEP, LAST_STEP, OUTPUT, POINTS, FIRST_POINT, SHARED_POINTS = range(TURN)
 
 
 @vectorized_in_parts
-def down_both(at_points: Table, s: int, points: int, share: float, slot: int, pulls: Column, reach: Column) -> None:
+def down_both(at_points: Table, s: int, points: int, share: float, slot: int, pulls: Column, stack: Column) -> None:
     pull = pulls[slot]
     below = ((slot | 1) + 1) * points
     for q in range(points):
-        whole = reach[slot * points + q]
+        whole = stack[slot * points + q]
         part = whole * (share + at_points[s + q * POINT + S] * pull)
-        reach[below + q] = part
-        reach[below + points + q] = whole - part
+        stack[below + q] = part
+        stack[below + points + q] = whole - part
 
 
 @vectorized_in_parts
 def down_one(
-    at_points: Table, s: int, points: int, share: float, slot: int, child: int, pulls: Column, reach: Column
+    at_points: Table, s: int, points: int, share: float, slot: int, child: int, pulls: Column, stack: Column
 ) -> None:
     """To the child that is no leaf, which has this share."""
     pull = pulls[slot] * (1 - 2 * (child & 1))
     for q in range(points):
-        reach[child * points + q] = reach[slot * points + q] * (share + at_points[s + q * POINT + S] * pull)
+        stack[child * points + q] = stack[slot * points + q] * (share + at_points[s + q * POINT + S] * pull)
 
 
 @vectorized
-def set_slopes(at_points: Table, s: int, rule: int, points: int, slot: int, pulls: Column, slopes: Column) -> None:
+def set_slopes(at_points: Table, s: int, shared: int, points: int, slot: int, pulls: Column, slopes: Column) -> None:
     """Of log C, by the split's feature, in both children."""
     for side in range(2):
         agrees = followed(pulls, slot, side)
         for q in range(points):
             if_agreeing = at_points[s + q * POINT + IF_AGREEING + side]
-            if_disagreeing = at_points[rule + q * POINT + IF_DISAGREEING]
+            if_disagreeing = at_points[shared + q * POINT + IF_DISAGREEING]
             slopes[((slot | 1) + 1 + side) * points + q] = where(agrees, if_agreeing, if_disagreeing)
 
 
@@ -91,14 +94,11 @@ def come_up(
     step: int,
     s: int,
     points: int,
-    width: int,
-    k: int,
     output: int,
     twig: int,
     echo: int,
     interacting: int,
-    reach: Column,
-    means: Column,
+    stack: Column,
     pulls: Column,
     terms: Column,
     sums: Column,
@@ -106,18 +106,18 @@ def come_up(
     """Sets a split's mean and credits its player. For interactions it keeps the terms at each point."""
     at = step * STEP
     slot = steps[at + HERE]
-    share = factors[step * (GAPS + width) + LEFT_SHARE]
-    gap = factors[step * (GAPS + width) + GAPS + k]
+    share = factors[step * FACTORS + LEFT_SHARE]
+    gap = factors[step * FACTORS + GAP]
     pull = pulls[slot] * gap if twig else pulls[slot]
     total = NOTHING
     for q in range(points):
-        term = reach[slot * points + q]
+        term = stack[slot * points + q]
         if twig:
-            means[(slot * width + k) * points + q] = pull * at_points[s + q * POINT + S]
+            stack[slot * points + q] = pull * at_points[s + q * POINT + S]
         else:
-            base = means[(steps[at + RIGHT] * width + k) * points + q]
-            gaps = means[(steps[at + LEFT] * width + k) * points + q] - base + gap
-            means[(slot * width + k) * points + q] = base + (share + at_points[s + q * POINT + S] * pull) * gaps
+            base = stack[steps[at + RIGHT] * points + q]
+            gaps = stack[steps[at + LEFT] * points + q] - base + gap
+            stack[slot * points + q] = base + (share + at_points[s + q * POINT + S] * pull) * gaps
             term *= gaps
         if echo:
             term *= at_points[s + q * POINT + SLOPE]
@@ -135,39 +135,36 @@ def come_up_from_one(
     step: int,
     first_point: int,
     points: int,
-    width: int,
-    k: int,
     output: int,
     spur: int,
     interacting: int,
-    reach: Column,
-    means: Column,
+    stack: Column,
     pulls: Column,
     terms: Column,
     sums: Column,
 ) -> None:
     """The same, for a split with one leaf. Of a spur, this does the twig too."""
     at = step * STEP
-    own = step * (GAPS + width)
+    own = step * FACTORS
     slot = steps[at + HERE]
     child = steps[at + LEFT] + steps[at + RIGHT]
     share = factors[own + (PULL_LEFT if child & 1 else LEFT_SHARE)]
-    gap = -factors[own + GAPS + k] if child & 1 else factors[own + GAPS + k]
+    gap = -factors[own + GAP] if child & 1 else factors[own + GAP]
     pull = pulls[slot] * (1 - 2 * (child & 1))
-    amount = pulls[child] * factors[own + 2 * GAPS + width + k] if spur else pull
+    amount = pulls[child] * factors[own + FACTORS + GAP] if spur else pull
     total = NOTHING
     to_twig = NOTHING
     for q in range(points):
         here = first_point + steps[at + POINTS_AT] + q * POINT
-        whole = reach[slot * points + q]
+        whole = stack[slot * points + q]
         chance = share + at_points[here + S] * pull
         if spur:
             below = first_point + steps[at + STEP + POINTS_AT] + q * POINT
             to_twig += whole * chance * at_points[below + SLOPE]
             gaps = amount * at_points[below + S] + gap
         else:
-            gaps = means[(child * width + k) * points + q] + gap
-        means[(slot * width + k) * points + q] = chance * gaps
+            gaps = stack[child * points + q] + gap
+        stack[slot * points + q] = chance * gaps
         term = whole * gaps * at_points[here + SLOPE]
         total += term
         if interacting:
@@ -210,110 +207,99 @@ def through_tree(
     links: Table,
     turn: int,
     points: int,
-    width: int,
     interacting: int,
     cells: int,
     codes: Column,
-    reach: Column,
-    means: Column,
+    stack: Column,
     pulls: Column,
     terms: Column,
     slopes: Column,
     sums: Column,
 ) -> None:
-    first_cell = turns[turn + OUTPUT] * cells
+    output = turns[turn + OUTPUT] * cells
     first_point = turns[turn + FIRST_POINT]
-    rule = turns[turn + SHARED_POINTS]
+    shared = turns[turn + SHARED_POINTS]
     for q in range(points):
-        reach[points + q] = at_points[rule + q * POINT + WEIGHT]
+        stack[points + q] = at_points[shared + q * POINT + WEIGHT]
     step = turns[turn + FIRST_STEP]
-    stride = GAPS + width
     while step < turns[turn + LAST_STEP]:
         at = step * STEP
         op = steps[at + OP]
         slot = steps[at + HERE]
         s = first_point + steps[at + POINTS_AT]
         if op == PLAIN_FORK:
-            for k in range(width):
-                through_plain_fork(
-                    steps, factors, at_points, link_starts, links, step, rule, points, width, k, first_cell + k * cells,
-                    interacting, codes, reach, means, slopes, sums,
-                )  # fmt: skip
+            through_plain_fork(
+                steps, factors, at_points, link_starts, links, step, shared, points, output,
+                interacting, codes, stack, slopes, sums,
+            )  # fmt: skip
             step += FORK_STEPS
         elif op == FORK and not interacting:
             for split in range(step, step + 3):
-                set_pull(steps, bitsets, factors, split, stride, codes, pulls)
-            for k in range(width):
-                through_fork(
-                    steps, factors, at_points, step, first_point, points, width, k, first_cell + k * cells,
-                    reach, means, pulls, sums,
-                )  # fmt: skip
+                set_pull(steps, bitsets, factors, split, codes, pulls)
+            through_fork(steps, factors, at_points, step, first_point, points, output, stack, pulls, sums)
             step += FORK_STEPS
         elif op == SPUR and not interacting:
             for split in range(step, step + 2):
-                set_pull(steps, bitsets, factors, split, stride, codes, pulls)
-            for k in range(width):
-                come_up_from_one(
-                    steps, factors, at_points, step, first_point, points, width, k, first_cell + k * cells, True, False,
-                    reach, means, pulls, terms, sums,
-                )  # fmt: skip
+                set_pull(steps, bitsets, factors, split, codes, pulls)
+            come_up_from_one(
+                steps, factors, at_points, step, first_point, points, output, True, False,
+                stack, pulls, terms, sums,
+            )  # fmt: skip
             step += 3
         elif op == DOWN:
-            set_pull(steps, bitsets, factors, step, stride, codes, pulls)
+            set_pull(steps, bitsets, factors, step, codes, pulls)
             left = steps[at + LEFT]
             right = steps[at + RIGHT]
-            share = factors[step * stride + (LEFT_SHARE if left else PULL_LEFT)]
+            share = factors[step * FACTORS + (LEFT_SHARE if left else PULL_LEFT)]
             if left and right:
-                down_both(at_points, s, points, share, slot, pulls, reach)
+                down_both(at_points, s, points, share, slot, pulls, stack)
             else:
-                down_one(at_points, s, points, share, slot, left + right, pulls, reach)
+                down_one(at_points, s, points, share, slot, left + right, pulls, stack)
             if interacting:
-                set_slopes(at_points, s, rule, points, slot, pulls, slopes)
+                set_slopes(at_points, s, shared, points, slot, pulls, slopes)
             step += 1
         else:
             if op == TWIG:
-                set_pull(steps, bitsets, factors, step, stride, codes, pulls)
-            for k in range(width):
-                output = first_cell + k * cells
-                if op == TWIG:
-                    come_up(
-                        steps, factors, at_points, step, s, points, width, k, output, True, True, interacting,
-                        reach, means, pulls, terms, sums,
-                    )  # fmt: skip
-                elif steps[at + LEFT] == 0 or steps[at + RIGHT] == 0:
-                    come_up_from_one(
-                        steps, factors, at_points, step, first_point, points, width, k, output, False, interacting,
-                        reach, means, pulls, terms, sums,
-                    )  # fmt: skip
-                elif s != rule:
-                    come_up(
-                        steps, factors, at_points, step, s, points, width, k, output, False, True, interacting,
-                        reach, means, pulls, terms, sums,
-                    )  # fmt: skip
-                else:
-                    come_up(
-                        steps, factors, at_points, step, s, points, width, k, output, False, False, interacting,
-                        reach, means, pulls, terms, sums,
-                    )  # fmt: skip
-                if interacting:
-                    for link in range(2 * link_starts[step], 2 * link_starts[step + 1], 2):
-                        add_link(points, links[link], output + links[link + 1], terms, slopes, sums)
+                set_pull(steps, bitsets, factors, step, codes, pulls)
+                come_up(
+                    steps, factors, at_points, step, s, points, output, True, True, interacting,
+                    stack, pulls, terms, sums,
+                )  # fmt: skip
+            elif steps[at + LEFT] == 0 or steps[at + RIGHT] == 0:
+                come_up_from_one(
+                    steps, factors, at_points, step, first_point, points, output, False, interacting,
+                    stack, pulls, terms, sums,
+                )  # fmt: skip
+            elif s != shared:
+                come_up(
+                    steps, factors, at_points, step, s, points, output, False, True, interacting,
+                    stack, pulls, terms, sums,
+                )  # fmt: skip
+            else:
+                come_up(
+                    steps, factors, at_points, step, s, points, output, False, False, interacting,
+                    stack, pulls, terms, sums,
+                )  # fmt: skip
+            if interacting:
+                for link in range(2 * link_starts[step], 2 * link_starts[step + 1], 2):
+                    add_link(points, links[link], output + links[link + 1], terms, slopes, sums)
             step += 1
 
 
 @vectorized
 def soft_tree(
+    factors: Table,
     steps: Table,
     bitsets: Table,
     turns: Table,
-    factors: Table,
     at_points: Table,
     link_starts: Table,
     links: Table,
     pairs: Table,
-    turn_count: int,
+    stage_turns: Table,
+    stage: int,
+    stages: int,
     features: int,
-    width: int,
     interacting: int,
     outputs: int,
     players: int,
@@ -321,8 +307,7 @@ def soft_tree(
     given: Column,
     result: Column,
     codes: Column,
-    reach: Column,
-    own_means: Column,
+    stack: Column,
     pulls: Column,
     terms: Column,
     slopes: Column,
@@ -331,28 +316,26 @@ def soft_tree(
     """Each output gets `cells` of the result: the features' SHAP values or, with pairs, their main effects
     and then the pairs' interactions.
     """
-    # A split's reach is done with once its mean is known. If that is one number it takes its place, and saves cache.
-    means = own_means
-    if width == 1:  # cupyx.jit has conditional expressions for numbers only
-        means = reach
-    copy_codes(features, given, codes)
-    for cell in range(outputs * cells):
-        sums[cell] = 0
-    for turn in range(0, turn_count * TURN, TURN):
+    if stage == 0:
+        copy_codes(features, given, codes)
+        for cell in range(outputs * cells):
+            sums[cell] = 0
+    for turn in range(stage_turns[stage] * TURN, stage_turns[stage + 1] * TURN, TURN):
         points = turns[turn + POINTS]
         if points == 3:
             through_tree(
-                steps, bitsets, turns, factors, at_points, link_starts, links, turn, 3, width, interacting, cells,
-                codes, reach, means, pulls, terms, slopes, sums,
+                steps, bitsets, turns, factors, at_points, link_starts, links, turn, 3, interacting, cells,
+                codes, stack, pulls, terms, slopes, sums,
             )  # fmt: skip
         elif points == 4:
             through_tree(
-                steps, bitsets, turns, factors, at_points, link_starts, links, turn, 4, width, interacting, cells,
-                codes, reach, means, pulls, terms, slopes, sums,
+                steps, bitsets, turns, factors, at_points, link_starts, links, turn, 4, interacting, cells,
+                codes, stack, pulls, terms, slopes, sums,
             )  # fmt: skip
         else:
             through_tree(
-                steps, bitsets, turns, factors, at_points, link_starts, links, turn, 5, width, interacting, cells,
-                codes, reach, means, pulls, terms, slopes, sums,
+                steps, bitsets, turns, factors, at_points, link_starts, links, turn, 5, interacting, cells,
+                codes, stack, pulls, terms, slopes, sums,
             )  # fmt: skip
-    separate_main_effects(pairs, outputs, players, cells, sums, result)
+    if stage == stages - 1:
+        separate_main_effects(pairs, outputs, players, cells, sums, result)

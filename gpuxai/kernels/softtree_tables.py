@@ -1,16 +1,33 @@
 """Lays a tour out for the soft-tree kernel, and launches it."""
 
+from functools import cache
+from typing import NamedTuple
+
 import numpy as np
 
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.compiling import compiled
-from gpuxai.kernels.device import MOST_ROWS_AT_ONCE, Array, Device, Fixed, Scratch, Tables, check_index_range, fixed_if
-from gpuxai.kernels.factors import ECHO_SLOT, POINT, POINTS_AT
+from gpuxai.kernels.device import (
+    MOST_ROWS_AT_ONCE,
+    Array,
+    Device,
+    Fixed,
+    Passing,
+    Scratch,
+    Stages,
+    Tables,
+    check_index_range,
+    stage_starts,
+)
+from gpuxai.kernels.factors import ECHO_SLOT, GAP, POINT, POINTS_AT, PULL_LEFT, PULL_RIGHT
 from gpuxai.kernels.forest import LEAF
 from gpuxai.kernels.forks import PLAIN_FORK, SPUR
-from gpuxai.kernels.softtree import FEWEST_POINTS, MOST_POINTS, soft_tree
-from gpuxai.kernels.steps import DOWN, ECHO, FORK, HERE, OP, PLAYER, TWIG, UP
+from gpuxai.kernels.softtree import FEWEST_POINTS, FIRST_STEP, LAST_STEP, MOST_POINTS, soft_tree
+from gpuxai.kernels.steps import DOWN, ECHO, FORK, HERE, LEFT, OP, PARTNER, PLAYER, TWIG, UP
 from gpuxai.kernels.tour import Tour
+
+PRUNED_SHARE, MOST_PRUNED_SPLITS = 0.9, 1 << 21
+"""An output gets a layout of its own if under this share of the splits changes it. These take 300 bytes a split."""
 
 
 class SoftTree:
@@ -18,58 +35,82 @@ class SoftTree:
 
     `pairs` (P, 2) lists the wanted pairs that share a path. All others are exactly 0. A main
     effect is the SHAP value less the listed pairs, so it needs all of its feature's.
+
+    Where leaves have several numbers, each takes a pass of its own, without the subtrees in which it is level.
+    In a forest's deep trees, those are most.
     """
 
     def __init__(self, tour: Tour, wanted: np.ndarray | None = None) -> None:
         forest = self._forest = tour.forest
         self.base_values = forest.intercept + forest.weight * tour.by_output(tour.tree_means)
-        link_starts, links, self.pairs = _pair_links(tour, wanted)
-        self._players = tour.player_count
-        self.cells = self._players + len(self.pairs)
-        points = quadrature_points(tour.path_players).clip(FEWEST_POINTS)
-        # A classifier's leaves add up to 1, so its last output's values are minus the sum of the others'.
+        links = _links(tour, wanted)
+        self.pairs = _linked_pairs(links, tour.player_count)
+        self.cells = tour.player_count + len(self.pairs)
+        levels = _levels(forest.value, forest.left, forest.right, tour.node[tour.steps[:, OP] != DOWN])
+        splits, sizes = int((tour.steps[:, OP] != UP).sum()), np.isnan(levels).sum(axis=1)
+        # A classifier's leaves add up to 1, so the values of its costliest output are minus the sum of the others'.
         leaf_sums = forest.value[forest.left == LEAF].sum(axis=1)
-        self._derived = int(forest.width == forest.outputs > 1 and np.allclose(leaf_sums, 1, rtol=0, atol=1e-12))
-        self._width = forest.width - self._derived
-        steps, interacting = tour.steps.copy(), len(self.pairs) > 0
-        at_points, steps[:, POINTS_AT], rules = _point_factors(tour, points, interacting)
+        adds_up = forest.width == forest.outputs > 1 and np.allclose(leaf_sums, 1, rtol=0, atol=1e-12)
+        by_size = sizes.argsort(kind="stable")[: forest.width - adds_up]
+        self._derived = int(np.setdiff1d(range(forest.width), by_size)[0]) if adds_up else None
+        affordable = np.cumsum(sizes[by_size]) <= max(2 * splits, MOST_PRUNED_SPLITS)
+        whole = cache(lambda: _Layout(tour, links, self.pairs))
+        self._passes: dict[int, tuple[_Layout, Tables]] = {}
+        for k, prune in zip(by_size.tolist(), affordable & (sizes[by_size] < PRUNED_SHARE * splits), strict=True):
+            own = tour.pruned(~np.isnan(levels[k])) if prune else tour
+            layout = _Layout(own, _links(own, wanted), self.pairs) if prune else whole()
+            self._passes[k] = layout, Tables(factors=_step_factors(own, layout.plain_forks, levels[k]))
+
+    def __call__(self, device: Device, codes: Array) -> Array:
+        """Float32 values shaped (outputs × cells, rows)."""
+        width, pitch = self._forest.width, codes.shape[1]
+        result = device.empty((width, self._forest.outputs // width * self.cells, pitch), np.float32)
+        for k, (layout, factors) in self._passes.items():
+            layout.launch(device, *factors.on(device), codes, result[k])
+        if self._derived is not None:
+            result[self._derived] = 0
+            result[self._derived] = 0 - result.sum(axis=0)
+        return result.reshape(width, -1, self.cells, pitch).swapaxes(0, 1).reshape(-1, pitch)
+
+
+class _Layout:
+    """All that the kernel needs but for the leaves."""
+
+    def __init__(self, tour: Tour, links: "_Links", pairs: np.ndarray) -> None:
+        forest, steps, interacting = tour.forest, tour.steps.copy(), len(pairs) > 0
+        points = quadrature_points(tour.path_players).clip(FEWEST_POINTS)
+        at_points, steps[:, POINTS_AT], shared = _point_factors(tour, points, interacting)
         echoes = tour.steps[:, ECHO]
         steps[:, ECHO_SLOT] = np.where(echoes < 0, -1, 2 * tour.steps[echoes >> 1, HERE] + (echoes & 1))
-        steps[:, OP] = _ops(tour, link_starts if interacting else None)
-        turns = _turns(tour, points, rules)
-        self._turns = len(turns)
+        steps[:, OP] = _ops(tour, links.starts if interacting else None)
+        self.plain_forks = np.flatnonzero(steps[:, OP] == PLAIN_FORK)
+        turns, players = _turns(tour, points, shared), tour.player_count
+        cell_of = np.zeros(players**2 * interacting, np.int32)
+        cell_of[pairs @ [players, 1]] = players + np.arange(len(pairs))
+        stage_turns = stage_starts(
+            turns[:, LAST_STEP] - turns[:, FIRST_STEP], int(__import__("os").environ.get("SS", 4096))
+        )
         self._tables = Tables(
             steps=steps,
             bitsets=tour.bitsets,
             turns=turns,
-            factors=_step_factors(tour, self._width),
             at_points=at_points,
-            link_starts=link_starts,
-            links=links,
-            pairs=self.pairs.astype(np.int32),
+            link_starts=links.starts,
+            links=np.column_stack([tour.slots_below(links.ancestors), cell_of[links.pairs]]).astype(np.int32),
+            pairs=pairs.astype(np.int32),
+            stage_turns=stage_turns,
         )
+        outputs, cells, stack = forest.outputs // forest.width, players + len(pairs), tour.slots * MOST_POINTS
+        stages = Stages(len(stage_turns) - 1)
+        self._sizes = stages, int(stages), forest.features, Fixed(interacting), outputs, players, cells
+        stacks = [Passing(size, np.float32) for size in (stack, tour.slots, MOST_POINTS, stack * interacting)]
+        self._scratch = Scratch(2 * forest.features, np.int32), *stacks, Scratch(outputs * cells, np.float32)
         # More rows share the cost of setting a step up, as long as their scratch stays near the first cache.
-        self._rows_at_once = MOST_ROWS_AT_ONCE // (2 if interacting or self._width > 1 else 1)
-        stack = tour.slots * MOST_POINTS
-        self._scratch = [
-            Scratch(2 * forest.features, np.int32),
-            *(Scratch(size, np.float32) for size in (stack, stack * self._width * (self._width > 1), tour.slots)),
-            Scratch(MOST_POINTS, np.float32),
-            *(Scratch(size, np.float32) for size in (stack * interacting, forest.outputs * self.cells)),
-        ]
+        self._rows_at_once = MOST_ROWS_AT_ONCE // (2 if interacting else 1)
 
-    def __call__(self, device: Device, codes: Array) -> Array:
-        """Float32 values shaped (outputs × cells, rows)."""
-        forest = self._forest
-        result = device.empty((forest.outputs * self.cells, codes.shape[1]), np.float32)
-        shape = forest.features, fixed_if(1, self._width), Fixed(len(self.pairs) > 0)
-        sizes = self._turns, *shape, forest.outputs - self._derived, self._players, self.cells
-        device.launch(
-            soft_tree, *self._tables.on(device), *sizes, codes, result, *self._scratch, width=self._rows_at_once
-        )
-        if self._derived:
-            result[-self.cells :] = 0 - result[: -self.cells].reshape(self._width, self.cells, -1).sum(axis=0)
-        return result
+    def launch(self, device: Device, factors: Array, codes: Array, result: Array) -> None:
+        arguments = factors, *self._tables.on(device), *self._sizes, codes, result, *self._scratch
+        device.launch(soft_tree, *arguments, width=self._rows_at_once)
 
 
 def quadrature(count: int) -> np.ndarray:
@@ -97,36 +138,51 @@ def _ops(tour: Tour, link_starts: np.ndarray | None) -> np.ndarray:
     return ops
 
 
-def _turns(tour: Tour, points: np.ndarray, rules: np.ndarray) -> np.ndarray:
+def _turns(tour: Tour, points: np.ndarray, shared: np.ndarray) -> np.ndarray:
     """Each tree's points are shared evenly among as few turns as will do."""
     counts = -(-points // MOST_POINTS)
     tree = np.repeat(np.arange(len(points)), counts)
     turn = np.arange(len(tree)) - starts_of(counts)[tree]
     first, stop = (points[tree] * own // counts[tree] for own in (turn, turn + 1))
-    spans = tour.starts[tree], tour.starts[tree + 1], tour.forest.tree_output[tree], stop - first
-    return np.column_stack([*spans, first * POINT, rules[tree] + first * POINT]).astype(np.int32)
+    spans = tour.starts[tree], tour.starts[tree + 1], tour.forest.tree_output[tree] // tour.forest.width, stop - first
+    return np.column_stack([*spans, first * POINT, shared[tree] + first * POINT]).astype(np.int32)
 
 
-def _step_factors(tour: Tour, width: int) -> np.ndarray:
-    forest = tour.forest
-    anchors, twigs = forest.value.copy(), tour.steps[:, OP] == TWIG
-    left, right = forest.left[tour.node], forest.right[tour.node]
+@compiled
+def _levels(value: np.ndarray, left: np.ndarray, right: np.ndarray, children_first: np.ndarray) -> np.ndarray:
+    """For each of the leaves' numbers and each node: what all leaves below it have there, or NaN if they differ."""
+    levels = np.empty((value.shape[1], len(value)))
+    for k in range(len(levels)):
+        for node in range(len(value)):
+            levels[k, node] = value[node, k]
+        for node in children_first:
+            levels[k, node] = levels[k, left[node]] if levels[k, left[node]] == levels[k, right[node]] else np.nan
+    return levels
+
+
+def _step_factors(tour: Tour, plain_forks: np.ndarray, leaves: np.ndarray) -> np.ndarray:
+    anchors, twigs = leaves.copy(), tour.steps[:, OP] == TWIG
+    left, right = tour.forest.left[tour.node], tour.forest.right[tour.node]
     on_right = anchors[right[twigs]]
-    anchors[tour.node[twigs]] = on_right + tour.shares[twigs, :1] * (anchors[left[twigs]] - on_right)
+    anchors[tour.node[twigs]] = on_right + tour.shares[twigs, 0] * (anchors[left[twigs]] - on_right)
     anchored = np.arange(len(anchors))
-    anchored[tour.node[~twigs]] = np.where(forest.left[left] == LEAF, left, right)[~twigs]
+    anchored[tour.node[~twigs]] = np.where(tour.steps[:, LEFT] == 0, left, right)[~twigs]
     for _ in range(tour.slots.bit_length()):
         anchored = anchored[anchored]
-    gaps = anchors[anchored[left]] - anchors[anchored[right]]
-    return np.hstack([tour.shares[:, [0, 1, 0]] * [1, 1, -1], gaps[:, :width] * forest.weight], dtype=np.float32)
+    gaps = (anchors[anchored[left]] - anchors[anchored[right]]) * tour.forest.weight
+    factors = np.column_stack([tour.shares[:, [0, 1, 0]] * [1, 1, -1], gaps]).astype(np.float32)
+    for twig in (plain_forks + 1, plain_forks + 2):
+        factors[twig, PULL_LEFT : PULL_RIGHT + 1] *= factors[twig, GAP, None]
+    return factors
 
 
 def _point_factors(tour: Tour, points: np.ndarray, slopes: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The table, where each step's factors lie, and each tree's rule. Most steps share their rule's."""
+    """The table, where each step's factors lie, and where each tree's shared ones do."""
     step_points = np.repeat(points, np.diff(tour.starts))
-    special = (tour.steps[:, ECHO] >= 0) | slopes & (tour.steps[:, OP] == DOWN)
+    ups = tour.steps[:, OP] == UP
+    special = (tour.steps[:, ECHO] >= 0) & ~ups | slopes & (tour.steps[:, OP] == DOWN)
     check_index_range(POINT * int(step_points @ special + points.sum()), "factors")
-    blocks, places, rules, stored = [], np.empty_like(step_points), np.empty_like(points), 0
+    blocks, places, shared, stored = [], np.empty_like(step_points), np.empty_like(points), 0
     for count in np.unique(points):
         t, w = quadrature(count)
         own = np.flatnonzero(special & (step_points == count))
@@ -138,32 +194,42 @@ def _point_factors(tour: Tour, points: np.ndarray, slopes: bool) -> tuple[np.nda
         for side in range(2 * slopes):
             below = z * tour.shares[own, side, None]
             block[1:, :, 2 + side] = (1 - below) / (below + t * (1 - below))
-        rules[points == count] = places[step_points == count] = stored
+        shared[points == count] = places[step_points == count] = stored
         places[own] += count * POINT * np.arange(1, len(block))
         blocks.append(block.ravel())
         stored += block.size
-    return np.concatenate(blocks), places, rules
+    rising = ups & (tour.steps[:, ECHO] >= 0)
+    places[rising] = places[tour.steps[rising, PARTNER]]
+    return np.concatenate(blocks), places, shared
 
 
-def _pair_links(tour: Tour, wanted: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+class _Links(NamedTuple):
+    """From each rising step to its nearest ancestor on every other player, if that pair is wanted."""
+
+    starts: np.ndarray
+    ancestors: np.ndarray
+    pairs: np.ndarray
+    """Places in an (F, F) array."""
+
+
+def _links(tour: Tour, wanted: np.ndarray | None) -> _Links:
     if wanted is None:
-        return np.zeros(1, np.int32), np.zeros(0, np.int32), np.zeros((0, 2), np.int32)
+        return _Links(np.zeros(1, np.int32), *np.zeros((2, 0), np.int32))
     feature = np.ascontiguousarray(tour.steps[:, PLAYER])
     most = int(np.diff(tour.starts) @ tour.path_players.astype(np.int64))
     check_index_range(2 * most, "pairs")
     starts, links = _last_ancestors(feature, tour.steps[:, OP] != DOWN, tour.parent, wanted, most)
-    links[:, 0] = tour.slots_below(links[:, 0])
-    occurs = np.zeros(wanted.size, bool)
-    occurs[links[:, 1]] = True
-    links[:, 1] = (len(wanted) - 1 + np.cumsum(occurs))[links[:, 1]]
-    return starts, links, np.argwhere(occurs.reshape(wanted.shape))
+    return _Links(starts, *links.T)
+
+
+def _linked_pairs(links: _Links, players: int) -> np.ndarray:
+    return np.column_stack(np.divmod(np.flatnonzero(np.bincount(links.pairs)), players))
 
 
 @compiled
 def _last_ancestors(
     feature: np.ndarray, rising: np.ndarray, parent: np.ndarray, wanted: np.ndarray, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each rising step, its nearest ancestor on every other feature, with the pair's place in an (F, F) array."""
     starts, links = np.zeros(len(feature) + 1, np.int32), np.empty((most, 2), np.int32)
     seen_by = np.zeros(len(wanted), np.int32)
     count = 0

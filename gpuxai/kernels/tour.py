@@ -55,8 +55,20 @@ class Tour:
         other._set_players(players)
         return other
 
+    def pruned(self, leaves: np.ndarray) -> "Tour":
+        """Its steps alone, with these nodes taken for leaves."""
+        forest, other = self.forest, copy.copy(self)
+        step_of, shares = np.zeros(len(leaves), np.intp), np.zeros((len(leaves), 2))
+        step_of[self.node] = np.arange(len(self.node))
+        left = np.where(leaves, LEAF, forest.left)
+        other.steps, other.node, other.parent, other.starts, _ = _walk(left, forest.right, shares, forest.roots)
+        kept = step_of[other.node]
+        other.steps[:, FEATURE : OPERAND + 1], other.shares = self.steps[kept, FEATURE : OPERAND + 1], self.shares[kept]
+        other._set_players(self._players)
+        return other
+
     def _set_players(self, players: np.ndarray) -> None:
-        self.player_count = int(players.max()) + 1
+        self._players, self.player_count = players, int(players.max()) + 1
         self.steps[:, PLAYER], self.steps[:, ECHO] = players[self.steps[:, FEATURE]], self.echoes(players)
         self.echo_share, self.places, self.path_players = _follow(self.steps, self.parent, self.shares, self.starts)
 
