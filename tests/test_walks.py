@@ -36,9 +36,8 @@ class GuardedCpu(Cpu):
         return memory[self.MARGIN : -self.MARGIN].view(dtype).reshape(shape)
 
     def _value(self, argument, *sizes):
-        if isinstance(argument, Notes):
-            return self.empty((argument.cells,), argument.dtype)
-        return super()._value(argument, *sizes)
+        value = super()._value(argument, *sizes)
+        return self.empty(value.shape, value.dtype) if isinstance(argument, Notes) else value
 
     def launch(self, *arguments, **options):
         super().launch(*arguments, **options)

@@ -99,7 +99,7 @@ def _views(typing: Any, arguments: Any, fixed: Any, width: Any, row: Any, vector
 
     def view_type(kind: Any, constant: Any = None) -> Any:
         if not isinstance(kind, types.Array):
-            return kind
+            return types.intp
         if kind.ndim > 1:
             return ColumnType(kind.dtype, width.literal_value)
         return types.CPointer(kind.dtype) if isinstance(constant, types.BaseTuple) else TableType(kind.dtype)
@@ -108,7 +108,7 @@ def _views(typing: Any, arguments: Any, fixed: Any, width: Any, row: Any, vector
         row, vector, stage = place
         if not isinstance(kind, types.Array):
             constant = stage if isinstance(constant.type, ir.DoubleType) else constant
-            return builder.trunc(constant, value.type) if isinstance(constant.type, ir.IntType) else value
+            return constant if isinstance(constant.type, ir.IntType) else builder.sext(value, row.type)
         array = context.make_array(kind)(context, builder, value)
         if kind.ndim == 1:
             return array.data

@@ -15,6 +15,7 @@ from cupyx.jit import _compile, _cuda_types, _interface, _internal_types
 from gpuxai.kernels import lanes
 from gpuxai.kernels.device import Fixed, Scratch, Stages
 from gpuxai.kernels.lanes import WIDTH
+from gpuxai.kernels.parts import by_register
 
 PRELUDE = """
 template <class T> struct Column {
@@ -79,7 +80,13 @@ class _Primitive(_internal_types.BuiltinFunc):
         return _internal_types.Data(self._template.format(*(operand.code for operand in operands)), ctype)
 
 
+class _Unchanged(_internal_types.BuiltinFunc):
+    def call(self, env: Any, argument: Any) -> Any:
+        return argument
+
+
 PRIMITIVES = {
+    by_register: _Unchanged(),
     lanes.where: _Primitive("({} ? {} : {})", None),
     lanes.larger: _Primitive("({1} > {0} ? {1} : {0})", None),
     lanes.smaller: _Primitive("({1} < {0} ? {1} : {0})", None),

@@ -48,9 +48,9 @@ class Stages(int):
     """
 
 
-def stage_starts(sizes: np.ndarray, most: int = STAGE_BYTES) -> np.ndarray:
+def stage_starts(sizes: np.ndarray) -> np.ndarray:
     """For things with tables of these bytes: the first of each stage, and last their count."""
-    firsts = np.unique((np.cumsum(sizes) - sizes) // most, return_index=True)[1]
+    firsts = np.unique((np.cumsum(sizes) - sizes) // STAGE_BYTES, return_index=True)[1]
     return np.concatenate([[0], firsts[1:], [len(sizes)]]).astype(np.int32)
 
 

@@ -29,7 +29,6 @@ def through_fork(
     factors: Table,
     at_points: Table,
     step: int,
-    first_point: int,
     points: int,
     output: int,
     stack: Column,
@@ -47,9 +46,9 @@ def through_fork(
     to_right = NOTHING
     total = NOTHING
     for q in range(points):
-        here = first_point + steps[at + POINTS_AT] + q * POINT
-        on_left = first_point + steps[at + STEP + POINTS_AT] + q * POINT
-        on_right = first_point + steps[at + 2 * STEP + POINTS_AT] + q * POINT
+        here = steps[at + POINTS_AT] + q * POINT
+        on_left = steps[at + STEP + POINTS_AT] + q * POINT
+        on_right = steps[at + 2 * STEP + POINTS_AT] + q * POINT
         whole = stack[slot * points + q]
         chance = factors[own + LEFT_SHARE] + at_points[here + S] * pull
         part = whole * chance

@@ -45,7 +45,7 @@ INT32 = ir.IntType(32)
 def vectorized(function: Function) -> Function:
     """Mark a function as lane code: a kernel, or a part of one."""
     function.is_lane_code = True  # type: ignore[attr-defined]
-    return register_jitable(forceinline=True, error_model="numpy", _nrt=False)(function)
+    return register_jitable(forceinline=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(function)
 
 
 class LanesType(types.Type):
@@ -69,7 +69,7 @@ class MaskType(types.Type):
 class ColumnType(types.Type):
     def __init__(self, dtype: types.Number, width: int) -> None:
         self.dtype, self.width = dtype, width
-        super().__init__(f"Column({dtype}, {width})")
+        super().__init__(f"{type(self).__name__}({dtype}, {width})")
 
 
 class TableType(types.Type):
@@ -89,7 +89,7 @@ def _mask_model(manager: Any, kind: MaskType) -> Any:
 
 
 @register_model(ColumnType)
-def _column_model(manager: Any, kind: ColumnType) -> Any:
+def column_model(manager: Any, kind: ColumnType) -> Any:
     return models.StructModel(manager, kind, [("first", types.CPointer(kind.dtype)), ("pitch", types.intp)])
 
 
@@ -132,7 +132,7 @@ def _width(*kinds: Any) -> int:
 def _common(*kinds: Any) -> LanesType:
     """Scalars take the lanes' type, and mixed lanes the wider of theirs, as in C."""
     order = [types.int32, types.uint32, types.int64, types.float32, types.float64]
-    dtypes = [kind.dtype for kind in kinds if isinstance(kind, LanesType)] or [k for k in kinds if k in order]
+    dtypes = [kind.dtype for kind in kinds if isinstance(kind, LanesType)] or [k for k in kinds if k in order[-2:]]
     return LanesType(max(dtypes or [types.int32], key=order.index), _width(*kinds))
 
 
@@ -207,11 +207,16 @@ def _define_operators() -> None:
 _define_operators()
 
 
+def _scalar(dtype: types.Number) -> types.Number:
+    """Ints are as wide as their sums, or Numba would compile a function for each mix of widths."""
+    return types.intp if dtype == types.int32 else dtype
+
+
 @type_callable(operator.getitem)
 def _type_read(context: Any) -> Any:
     def typer(memory: Any, index: Any) -> Any:
         if isinstance(memory, TableType):
-            return LanesType(memory.dtype, index.width) if isinstance(index, LanesType) else memory.dtype
+            return LanesType(memory.dtype, index.width) if isinstance(index, LanesType) else _scalar(memory.dtype)
         return LanesType(memory.dtype, memory.width) if isinstance(memory, ColumnType) else None
 
     return typer
@@ -264,7 +269,7 @@ def _gathered(builder: Any, table: Any, indices: Any) -> Any:
 def _look_up(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     number = builder.load(builder.gep(values[0], [values[1]]))
     number.set_metadata("invariant.load", builder.module.add_metadata([]))  # so that it can leave a loop
-    return number
+    return context.cast(builder, number, signature.args[0].dtype, signature.return_type)
 
 
 @lower_builtin(operator.getitem, TableType, LanesType)

@@ -5,12 +5,29 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_model
 
-from gpuxai.kernels.lanes import AVX512, INT32, ColumnType, Function, vectorized
+from gpuxai.kernels.lanes import AVX512, INT32, WIDTH, Column, ColumnType, Function, column_model, vectorized
 
-PART = 16 if AVX512 else 8
-"""The 32-bit numbers in a register."""
+REGISTER = 16 if AVX512 else 8
+"""The 32-bit numbers in one."""
+
+
+class _ByRegister(ColumnType):
+    pass
+
+
+register_model(_ByRegister)(column_model)
+
+
+@intrinsic
+def by_register(typing: Any, column: Column) -> Column:
+    """The same column, which narrows the parts from WIDTH rows to one register. Unrolled loops need that room."""
+    return _ByRegister(column.dtype, column.width)(column), lambda context, builder, signature, values: values[0]
+
+
+def _part_rows(arguments: Any) -> int:
+    return REGISTER if any(isinstance(kind, _ByRegister) for kind in arguments) else WIDTH
 
 
 def vectorized_in_parts(function: Function) -> Function:
@@ -18,7 +35,7 @@ def vectorized_in_parts(function: Function) -> Function:
     on_a_part = vectorized(function)
 
     def in_turn(*arguments: Any) -> None:
-        for first in range(0, _rows(arguments), PART):
+        for first in range(0, _rows(arguments), _stride(arguments)):
             on_a_part(*_part(arguments, first))
 
     in_turn.__qualname__ = f"{function.__name__}_in_parts"
@@ -35,6 +52,11 @@ def _rows(typing: Any, arguments: Any) -> Any:
 
 
 @intrinsic
+def _stride(typing: Any, arguments: Any) -> Any:
+    return types.int32(arguments), lambda *_: INT32(_part_rows(arguments))
+
+
+@intrinsic
 def _part(typing: Any, arguments: Any, first: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         parts = cgutils.unpack_tuple(builder, values[0])
@@ -45,5 +67,7 @@ def _part(typing: Any, arguments: Any, first: Any) -> Any:
                 parts[at] = column._getvalue()
         return context.make_tuple(builder, signature.return_type, parts)
 
-    kinds = [ColumnType(kind.dtype, PART) if isinstance(kind, ColumnType) else kind for kind in arguments]
+    kinds = [
+        ColumnType(kind.dtype, _part_rows(arguments)) if isinstance(kind, ColumnType) else kind for kind in arguments
+    ]
     return types.Tuple(kinds)(arguments, first), emit

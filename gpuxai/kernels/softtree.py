@@ -42,16 +42,15 @@ from gpuxai.kernels.factors import (
 )
 from gpuxai.kernels.forks import PLAIN_FORK, SPUR, through_fork, through_plain_fork
 from gpuxai.kernels.lanes import Column, Table, vectorized, where
-from gpuxai.kernels.parts import vectorized_in_parts
+from gpuxai.kernels.parts import by_register, vectorized_in_parts
 from gpuxai.kernels.splits import copy_codes
 from gpuxai.kernels.steps import DOWN, FORK, FORK_STEPS, HERE, LEFT, OP, PLAYER, RIGHT, STEP, TWIG
 
-FEWEST_POINTS, MOST_POINTS = 3, 5
-"""Of one *turn* through a tree. A tree that needs more points takes more turns."""
+FEWEST_POINTS = 3
 
-TURN = 6
-FIRST_STEP, LAST_STEP, OUTPUT, POINTS, FIRST_POINT, SHARED_POINTS = range(TURN)
-"""A turn's ints. The last two are its place within a step's factors at points, and where the shared ones start."""
+TREE = 5
+FIRST_STEP, LAST_STEP, OUTPUT, POINTS, SHARED_POINTS = range(TREE)
+"""A tree's ints. The last says where the factors at points start that its steps share."""
 
 
 @vectorized_in_parts
@@ -133,7 +132,6 @@ def come_up_from_one(
     factors: Table,
     at_points: Table,
     step: int,
-    first_point: int,
     points: int,
     output: int,
     spur: int,
@@ -155,11 +153,11 @@ def come_up_from_one(
     total = NOTHING
     to_twig = NOTHING
     for q in range(points):
-        here = first_point + steps[at + POINTS_AT] + q * POINT
+        here = steps[at + POINTS_AT] + q * POINT
         whole = stack[slot * points + q]
         chance = share + at_points[here + S] * pull
         if spur:
-            below = first_point + steps[at + STEP + POINTS_AT] + q * POINT
+            below = steps[at + STEP + POINTS_AT] + q * POINT
             to_twig += whole * chance * at_points[below + SLOPE]
             gaps = amount * at_points[below + S] + gap
         else:
@@ -200,12 +198,12 @@ def separate_main_effects(pairs: Table, outputs: int, players: int, cells: int, 
 def through_tree(
     steps: Table,
     bitsets: Table,
-    turns: Table,
+    trees: Table,
     factors: Table,
     at_points: Table,
     link_starts: Table,
     links: Table,
-    turn: int,
+    tree: int,
     points: int,
     interacting: int,
     cells: int,
@@ -216,17 +214,16 @@ def through_tree(
     slopes: Column,
     sums: Column,
 ) -> None:
-    output = turns[turn + OUTPUT] * cells
-    first_point = turns[turn + FIRST_POINT]
-    shared = turns[turn + SHARED_POINTS]
+    output = trees[tree + OUTPUT] * cells
+    shared = trees[tree + SHARED_POINTS]
     for q in range(points):
         stack[points + q] = at_points[shared + q * POINT + WEIGHT]
-    step = turns[turn + FIRST_STEP]
-    while step < turns[turn + LAST_STEP]:
+    step = trees[tree + FIRST_STEP]
+    while step < trees[tree + LAST_STEP]:
         at = step * STEP
         op = steps[at + OP]
         slot = steps[at + HERE]
-        s = first_point + steps[at + POINTS_AT]
+        s = steps[at + POINTS_AT]
         if op == PLAIN_FORK:
             through_plain_fork(
                 steps, factors, at_points, link_starts, links, step, shared, points, output,
@@ -236,13 +233,13 @@ def through_tree(
         elif op == FORK and not interacting:
             for split in range(step, step + 3):
                 set_pull(steps, bitsets, factors, split, codes, pulls)
-            through_fork(steps, factors, at_points, step, first_point, points, output, stack, pulls, sums)
+            through_fork(steps, factors, at_points, step, points, output, stack, pulls, sums)
             step += FORK_STEPS
         elif op == SPUR and not interacting:
             for split in range(step, step + 2):
                 set_pull(steps, bitsets, factors, split, codes, pulls)
             come_up_from_one(
-                steps, factors, at_points, step, first_point, points, output, True, False,
+                steps, factors, at_points, step, points, output, True, False,
                 stack, pulls, terms, sums,
             )  # fmt: skip
             step += 3
@@ -267,7 +264,7 @@ def through_tree(
                 )  # fmt: skip
             elif steps[at + LEFT] == 0 or steps[at + RIGHT] == 0:
                 come_up_from_one(
-                    steps, factors, at_points, step, first_point, points, output, False, interacting,
+                    steps, factors, at_points, step, points, output, False, interacting,
                     stack, pulls, terms, sums,
                 )  # fmt: skip
             elif s != shared:
@@ -291,12 +288,12 @@ def soft_tree(
     factors: Table,
     steps: Table,
     bitsets: Table,
-    turns: Table,
+    trees: Table,
     at_points: Table,
     link_starts: Table,
     links: Table,
     pairs: Table,
-    stage_turns: Table,
+    stage_trees: Table,
     stage: int,
     stages: int,
     features: int,
@@ -320,21 +317,27 @@ def soft_tree(
         copy_codes(features, given, codes)
         for cell in range(outputs * cells):
             sums[cell] = 0
-    for turn in range(stage_turns[stage] * TURN, stage_turns[stage + 1] * TURN, TURN):
-        points = turns[turn + POINTS]
+    for tree in range(stage_trees[stage] * TREE, stage_trees[stage + 1] * TREE, TREE):
+        points = trees[tree + POINTS]
+        # With the usual counts compiled in, the loops over the points unroll.
         if points == 3:
             through_tree(
-                steps, bitsets, turns, factors, at_points, link_starts, links, turn, 3, interacting, cells,
-                codes, stack, pulls, terms, slopes, sums,
+                steps, bitsets, trees, factors, at_points, link_starts, links, tree, 3, interacting, cells,
+                codes, by_register(stack), pulls, terms, slopes, sums,
             )  # fmt: skip
         elif points == 4:
             through_tree(
-                steps, bitsets, turns, factors, at_points, link_starts, links, turn, 4, interacting, cells,
-                codes, stack, pulls, terms, slopes, sums,
+                steps, bitsets, trees, factors, at_points, link_starts, links, tree, 4, interacting, cells,
+                codes, by_register(stack), pulls, terms, slopes, sums,
+            )  # fmt: skip
+        elif points == 5:
+            through_tree(
+                steps, bitsets, trees, factors, at_points, link_starts, links, tree, 5, interacting, cells,
+                codes, by_register(stack), pulls, terms, slopes, sums,
             )  # fmt: skip
         else:
             through_tree(
-                steps, bitsets, turns, factors, at_points, link_starts, links, turn, 5, interacting, cells,
+                steps, bitsets, trees, factors, at_points, link_starts, links, tree, points, interacting, cells,
                 codes, stack, pulls, terms, slopes, sums,
             )  # fmt: skip
     if stage == stages - 1:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.compiling import compiled
 from gpuxai.kernels.device import (
     MOST_ROWS_AT_ONCE,
@@ -19,13 +18,14 @@ from gpuxai.kernels.device import (
     check_index_range,
     stage_starts,
 )
-from gpuxai.kernels.factors import ECHO_SLOT, GAP, POINT, POINTS_AT, PULL_LEFT, PULL_RIGHT
+from gpuxai.kernels.factors import ECHO_SLOT, FACTORS, GAP, POINT, POINTS_AT, PULL_LEFT, PULL_RIGHT
 from gpuxai.kernels.forest import LEAF
 from gpuxai.kernels.forks import PLAIN_FORK, SPUR
-from gpuxai.kernels.softtree import FEWEST_POINTS, FIRST_STEP, LAST_STEP, MOST_POINTS, soft_tree
-from gpuxai.kernels.steps import DOWN, ECHO, FORK, HERE, LEFT, OP, PARTNER, PLAYER, TWIG, UP
+from gpuxai.kernels.softtree import FEWEST_POINTS, soft_tree
+from gpuxai.kernels.steps import DOWN, ECHO, FORK, HERE, LEFT, OP, PARTNER, PLAYER, STEP, TWIG, UP
 from gpuxai.kernels.tour import Tour
 
+STEP_BYTES = 4 * (STEP + FACTORS)
 PRUNED_SHARE, MOST_PRUNED_SPLITS = 0.9, 1 << 21
 """An output gets a layout of its own if under this share of the splits changes it. These take 300 bytes a split."""
 
@@ -84,26 +84,24 @@ class _Layout:
         steps[:, ECHO_SLOT] = np.where(echoes < 0, -1, 2 * tour.steps[echoes >> 1, HERE] + (echoes & 1))
         steps[:, OP] = _ops(tour, links.starts if interacting else None)
         self.plain_forks = np.flatnonzero(steps[:, OP] == PLAIN_FORK)
-        turns, players = _turns(tour, points, shared), tour.player_count
+        players, stage_trees = tour.player_count, stage_starts(np.diff(tour.starts) * STEP_BYTES)
+        trees = tour.starts[:-1], tour.starts[1:], forest.tree_output // forest.width, points, shared
         cell_of = np.zeros(players**2 * interacting, np.int32)
         cell_of[pairs @ [players, 1]] = players + np.arange(len(pairs))
-        stage_turns = stage_starts(
-            turns[:, LAST_STEP] - turns[:, FIRST_STEP], int(__import__("os").environ.get("SS", 4096))
-        )
         self._tables = Tables(
             steps=steps,
             bitsets=tour.bitsets,
-            turns=turns,
+            trees=np.column_stack(trees).astype(np.int32),
             at_points=at_points,
             link_starts=links.starts,
             links=np.column_stack([tour.slots_below(links.ancestors), cell_of[links.pairs]]).astype(np.int32),
             pairs=pairs.astype(np.int32),
-            stage_turns=stage_turns,
+            stage_trees=stage_trees,
         )
-        outputs, cells, stack = forest.outputs // forest.width, players + len(pairs), tour.slots * MOST_POINTS
-        stages = Stages(len(stage_turns) - 1)
+        outputs, cells, stack = forest.outputs // forest.width, players + len(pairs), tour.slots * points.max()
+        stages = Stages(len(stage_trees) - 1)
         self._sizes = stages, int(stages), forest.features, Fixed(interacting), outputs, players, cells
-        stacks = [Passing(size, np.float32) for size in (stack, tour.slots, MOST_POINTS, stack * interacting)]
+        stacks = [Passing(size, np.float32) for size in (stack, tour.slots, points.max(), stack * interacting)]
         self._scratch = Scratch(2 * forest.features, np.int32), *stacks, Scratch(outputs * cells, np.float32)
         # More rows share the cost of setting a step up, as long as their scratch stays near the first cache.
         self._rows_at_once = MOST_ROWS_AT_ONCE // (2 if interacting else 1)
@@ -136,16 +134,6 @@ def _ops(tour: Tour, link_starts: np.ndarray | None) -> np.ndarray:
         plain = plain[linked[plain + 1] & linked[plain + 2] & linked[plain + 3]]
     ops[plain] = PLAIN_FORK
     return ops
-
-
-def _turns(tour: Tour, points: np.ndarray, shared: np.ndarray) -> np.ndarray:
-    """Each tree's points are shared evenly among as few turns as will do."""
-    counts = -(-points // MOST_POINTS)
-    tree = np.repeat(np.arange(len(points)), counts)
-    turn = np.arange(len(tree)) - starts_of(counts)[tree]
-    first, stop = (points[tree] * own // counts[tree] for own in (turn, turn + 1))
-    spans = tour.starts[tree], tour.starts[tree + 1], tour.forest.tree_output[tree] // tour.forest.width, stop - first
-    return np.column_stack([*spans, first * POINT, shared[tree] + first * POINT]).astype(np.int32)
 
 
 @compiled
