@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -231,15 +232,19 @@ class Explainer:
         response: str = "auto",
         *,
         grid: str = "uniform",
+        interval: bool = True,
         by: Any = None,
     ) -> Any:
         """The mean response with a feature, or a tuple of features, set to each point of a grid.
 
         `features` is a list of those, or None for every feature. `response` is "auto", for
         probabilities or predictions, or "raw", for the margin. `grid="quantile"` puts the points at percentiles.
+        `interval=False` leaves the 95% intervals out, which is several times faster where trees' leaves just add up.
         """
         axes = Axes(self._study, grid_resolution, percentiles, custom_values, grid)
-        return self._explain(lambda study, census: Dependence(study, census, features, axes, response), by)
+        return self._explain(
+            partial(Dependence, features=features, axes=axes, response=response, intervals=interval), by
+        )
 
     def ice(
         self,

@@ -55,6 +55,7 @@ static double __shfl_down_sync(unsigned, double value, int by) {
   double* board = meet(value);
   return from < 32 ? board[from] : value;
 }
+static int __popc(unsigned word) { return __builtin_popcount(word); }
 static void atomicAdd(double* total, double amount) { *total += amount; }
 """
 LAUNCH = r"""

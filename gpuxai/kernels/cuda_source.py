@@ -93,6 +93,7 @@ PRIMITIVES = {
     lanes.as_bits: _Primitive("(int)__ballot_sync(0xffffffffu, {})", "int32"),
     lanes.as_mask: _Primitive("(({} >> threadIdx.x % 32 & 1) != 0)", "bool"),
     lanes.has_bit: _Primitive("(({} >> {} & 1) != 0)", "bool"),
+    lanes.count_bits: _Primitive("__popc({})", "int32"),
     lanes.as_int32: _Primitive("(int)({})", "int32"),
     lanes.as_uint32: _Primitive("(unsigned)({})", "uint32"),
     lanes.as_float32: _Primitive("(float)({})", "float32"),

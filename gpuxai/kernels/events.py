@@ -32,6 +32,21 @@ class Grid(NamedTuple):
         return [math.prod(map(len, self.codes[axis + 1 :])) for axis in range(len(self.codes))]
 
 
+def share_walks(grids: Sequence[Grid], most_cells: float) -> list[list[Grid]]:
+    """Runs of grids that share no feature."""
+    walks: list[list[Grid]] = []
+    taken: set[int] = set()
+    cells = 0
+    for grid in grids:
+        if not walks or taken.intersection(grid.features) or cells + grid.cells > most_cells:
+            walks.append([])
+            taken, cells = set(), 0
+        walks[-1].append(grid)
+        taken.update(grid.features)
+        cells += grid.cells
+    return walks
+
+
 def running_sums(grids: Sequence[Grid]) -> np.ndarray:
     """The runs (first cell, end, distance back) that turn differences into values, along every axis."""
     runs = []

@@ -177,9 +177,14 @@ def _mask_of(builder: Any, truths: Any) -> Any:
     if AVX512:
         return truths
     ints, floats = _ints(truths.type.count), ir.VectorType(ir.FloatType(), truths.type.count)
-    name = f"llvm.arithmetic.fence.v{floats.count}f32"
-    fence = cgutils.get_or_insert_function(builder.module, ir.FunctionType(floats, [floats]), name)
-    return builder.bitcast(builder.call(fence, [builder.bitcast(builder.sext(truths, ints), floats)]), ints)
+    wide = builder.bitcast(builder.sext(truths, ints), floats)
+    return builder.bitcast(_call(builder, f"llvm.arithmetic.fence.v{floats.count}f32", wide), ints)
+
+
+def _call(builder: Any, name: str, vector: Any) -> Any:
+    """One of LLVM's functions that keep their argument's type."""
+    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(vector.type, [vector.type]), name)
+    return builder.call(function, [vector])
 
 
 def _truths(builder: Any, mask: Any) -> Any:
@@ -360,6 +365,14 @@ def has_bit(typing: Any, word: Lanes, position: Lanes) -> Mask:
         return _mask_of(builder, _truths(builder, builder.shl(bits, builder.sub(top, values[1]))))
 
     return MaskType(position.width)(word, position), emit
+
+
+@intrinsic
+def count_bits(typing: Any, words: Lanes) -> Lanes:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, f"llvm.ctpop.v{words.width}i32", values[0])
+
+    return words(words), emit
 
 
 def _conversion(dtype: types.Number) -> Any:

@@ -98,10 +98,10 @@ class _Layout:
             pairs=pairs.astype(np.int32),
             stage_trees=stage_trees,
         )
-        outputs, cells, stack = forest.outputs // forest.width, players + len(pairs), tour.slots * points.max()
+        outputs, cells, stack = forest.outputs // forest.width, players + len(pairs), tour.slots * int(points.max())
         stages = Stages(len(stage_trees) - 1)
         self._sizes = stages, int(stages), forest.features, Fixed(interacting), outputs, players, cells
-        stacks = [Passing(size, np.float32) for size in (stack, tour.slots, points.max(), stack * interacting)]
+        stacks = [Passing(size, np.float32) for size in (stack, tour.slots, int(points.max()), stack * interacting)]
         self._scratch = Scratch(2 * forest.features, np.int32), *stacks, Scratch(outputs * cells, np.float32)
         # More rows share the cost of setting a step up, as long as their scratch stays near the first cache.
         self._rows_at_once = MOST_ROWS_AT_ONCE // (2 if interacting else 1)

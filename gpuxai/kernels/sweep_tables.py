@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.device import Array, Device, Notes, Scratch, Tables, fixed_if
-from gpuxai.kernels.events import Grid, grid_events, running_sums
+from gpuxai.kernels.events import Grid, grid_events, running_sums, share_walks
 from gpuxai.kernels.links import Link
 from gpuxai.kernels.moments import MOMENTS, all_moments, needed_moments
 from gpuxai.kernels.steps import ECHO, FEATURE, FORK, OP
@@ -36,7 +36,6 @@ class Sweep:
         self.sum_dtype, self.dtype = ("int32", "float32") if unit else ("float64", "float64")
         leaves = forest.value[np.stack([forest.left[tour.node], forest.right[tour.node]], axis=1)].swapaxes(1, 2)
         has_split = np.diff(tour.starts) > 0
-        intercept = forest.intercept + forest.weight * tour.by_output(tour.tree_means * ~has_split[:, None])
         steps = tour.steps.copy()
         steps[tour.forks(), OP] = FORK
         self.notes = FIRST_MARK + tour.slots * MARKS
@@ -46,7 +45,7 @@ class Sweep:
             leaves=(np.rint(leaves / unit) if unit else leaves).astype(self.sum_dtype),
             trees=np.column_stack([tour.starts[:-1], tour.starts[1:], forest.tree_output])[has_split],
         )
-        self._scales = np.concatenate([[(unit or 1.0) * forest.weight, 1], intercept])
+        self._scales = np.concatenate([[(unit or 1.0) * forest.weight, 1], tour.intercept])
         self.outputs = forest.outputs
         self.sizes = int(has_split.sum()), forest.features, fixed_if(1, forest.width), forest.outputs
 
@@ -116,7 +115,7 @@ class GridSweep:
     def __init__(self, sweep: Sweep, grids: Sequence[Grid], link: Link) -> None:
         self._sweep, self._link = sweep, link
         self._walks: list[tuple[Tables, int, int]] = []
-        for together in _share_walks(grids, MOST_GRID_CELLS // sweep.outputs):
+        for together in share_walks(grids, MOST_GRID_CELLS // sweep.outputs):
             runs = running_sums(together)
             tables = Tables(**sweep.grid_tables(together), runs=runs)
             self._walks.append((tables, sum(grid.cells for grid in together), len(runs)))
@@ -143,17 +142,3 @@ class GridSweep:
             on_grid, *shared, *sizes, *rows, weights, result, totals, *sweep.scratch(cells), width=WALKED_ROWS
         )
         return result.reshape(-1, cells, pitch), totals.reshape(sweep.outputs, cells, MOMENTS)
-
-
-def _share_walks(grids: Sequence[Grid], most_cells: int) -> list[list[Grid]]:
-    walks: list[list[Grid]] = []
-    taken: set[int] = set()
-    cells = 0
-    for grid in grids:
-        if not walks or taken.intersection(grid.features) or cells + grid.cells > most_cells:
-            walks.append([])
-            taken, cells = set(), 0
-        walks[-1].append(grid)
-        taken.update(grid.features)
-        cells += grid.cells
-    return walks

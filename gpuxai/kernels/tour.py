@@ -47,6 +47,9 @@ class Tour:
         self.leaf_reach = np.where(forest.left == LEAF, reach, 0.0)
         """The share of its tree's cover that reaches each leaf."""
         self.tree_means = np.add.reduceat(self.leaf_reach[:, None] * forest.value, forest.roots)
+        leaves_alone = self.tree_means * (np.diff(self.starts) == 0)[:, None]
+        self.intercept = forest.intercept + forest.weight * self.by_output(leaves_alone)
+        """With the trees that have no split, and so no step."""
 
     def grouped(self, players: np.ndarray) -> "Tour":
         """`players` gives each feature's group, numbered from 0."""

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from gpuxai.data.distribution import Distribution
+from gpuxai.data.distribution import Distribution, Need
 from gpuxai.errors import InputError
 from gpuxai.kernels.bins import just_above
 from gpuxai.methods.arguments import values_by_feature, whole_number
-from gpuxai.methods.census import Census, Need
+from gpuxai.methods.census import Census
 from gpuxai.methods.study import Study
 
 MOST_LEVELS = 1000

@@ -2,11 +2,11 @@
 
 Quantiles need no sort of the data. A sample gives pivots, one pass counts the rows between them,
 and another collects the few values in the gaps that matter. A gap that is still too full is
-thinned, and its values become further pivots.
+thinned, and its values become further pivots. Where few quantiles are wanted, `brackets.py` does it in one pass.
 """
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -14,23 +14,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuxai.data.batch import Batch
-from gpuxai.data.distribution import Distribution
+from gpuxai.data.distribution import Distribution, Need
 from gpuxai.execution.reduction import Reduction, joined, total_weight
 from gpuxai.kernels.bins import Bins, by_column, just_above, tally
+from gpuxai.methods.brackets import Brackets, Sift
 from gpuxai.methods.study import Study
 
 SAMPLE_ROWS = 4096
 MOST_COLLECTED, THINNING = 1 << 17, 8
 """Values of one column, in one pass. Where they are only to be pivots, which take more room, that many times fewer."""
+MOST_SIFTED, MOST_MEAN_PIVOTS = 1 << 23, 64
+"""Of brackets: the values in those of all columns, and the ends of one column's on average."""
 MOST_DISTINCT = 1 << 16
-
-
-class Need(NamedTuple):
-    """Ranks of a feature's values, given how many there are, and all the values if fewer than `distinct`."""
-
-    feature: int
-    ranks: Callable[[int], np.ndarray]
-    distinct: float = 0
 
 
 class Codebook(NamedTuple):
@@ -50,6 +45,7 @@ class Census:
         """`totals` are those of `totaller`, if they are known."""
         self._study, self._totals = study, totals
         self._distributions: list[Distribution] = []
+        self._bracketed: list[Distribution] = []
 
     @cached_property
     def _sampled(self) -> dict[str, np.ndarray]:
@@ -60,6 +56,14 @@ class Census:
     def sample(self) -> np.ndarray:
         """The values of a seeded sample, shaped (features, rows)."""
         return self._sampled["values"]
+
+    @cached_property
+    def ordinary(self) -> list[np.ndarray]:
+        """Each feature's ordinary values in the sample, sorted."""
+        columns = [own[np.isfinite(own)] for own in np.sort(self.sample)]
+        for at, special in self._study.special_values.items():
+            columns[at] = columns[at][~np.isin(columns[at], special)]
+        return columns
 
     def totaller(self) -> Reduction:
         return Totals(self._study.model.bins, self._sampled["target"].mean(axis=1, keepdims=True))
@@ -110,14 +114,16 @@ class Census:
 
     def distributions(self, needs: Sequence[Need]) -> list[Distribution]:
         """Every feature's distribution, known well enough for these needs."""
+        wanted: list[list[Need]] = [[] for _ in self.sample]
+        for need in needs:
+            wanted[need.feature].append(need)
         if not self._distributions:
+            if _meets(self._bracketed, wanted) or _meets(self._bracket(wanted), wanted):
+                return self._bracketed
             self._count(self._first_pivots())
         for turn in itertools.count():
             known = self._distributions
-            gaps = [np.empty(0, np.int64)] * len(known)
-            for feature, ranks, distinct in needs:
-                if size := known[feature].size:
-                    gaps[feature] = np.union1d(gaps[feature], known[feature].open_gaps(ranks(size), distinct))
+            gaps = list(map(Distribution.open_gaps, known, wanted))
             fullest = max(int(column.counts[2 * own + 1].sum()) for column, own in zip(known, gaps, strict=True))
             if not fullest:
                 break
@@ -129,10 +135,26 @@ class Census:
             (collected,), _ = self._study.run(Collect(Bins(windows), stride, turn))
             found = [np.concatenate(column) for column in zip(*collected, strict=True)]
             if stride == 1:
-                self._distributions = [column.filled(*own) for column, *own in zip(known, gaps, found, strict=True)]
+                self._distributions = list(map(Distribution.filled, known, gaps, found, wanted))
             else:
                 self._count([np.union1d(column.pivots, values) for column, values in zip(known, found, strict=True)])
         return self._distributions
+
+    def _bracket(self, wanted: list[list[Need]]) -> list[Distribution]:
+        """Nothing, if the brackets would be too many or too full."""
+        special = [self._study.special(at) for at in range(len(wanted))]
+        columns = list(map(Brackets.of, self.ordinary, special, wanted))
+        rows = np.array([own.sampled for own in columns]) * self._study.table.rows / self.sample.shape[1]
+        pivots = np.mean([len(own.pivots) for own in columns])
+        if rows.max() > MOST_COLLECTED or rows.sum() > MOST_SIFTED or pivots > MOST_MEAN_PIVOTS:
+            return []
+        sift = Sift(columns)
+        self._bracketed = sift.distributions(self._study.run(sift).states[0], special, wanted)
+        return self._bracketed
+
+
+def _meets(known: list[Distribution], wanted: list[list[Need]]) -> bool:
+    return bool(known) and not any(map(len, map(Distribution.open_gaps, known, wanted)))
 
 
 class Gather(Reduction):

@@ -23,7 +23,7 @@ class Curve(Result):
     """The effect of one feature, or the joint effect of several. `feature_names` are those features."""
 
     interval: np.ndarray | None
-    """(K, g1, ..., 2): 95% at each point, for the sampling of rows. None for centred ICE and for ALE of a pair."""
+    """(K, g1, ..., 2): 95% at each point, for the sampling of rows. None if declined, or for centred ICE or pair ALE."""
     grid_values: list[np.ndarray]
     """For each feature, its grid: numbers, or a category's labels."""
     categorical: list[bool]
@@ -81,7 +81,7 @@ class CurvePlan:
     ) -> None:
         self._features = [study.layout.features[at] for at in members]
         self._grids = grids
-        self._rugs = [_rug(census.sample[at], study.special(at)) for at in members]
+        self._rugs = [census.ordinary[at][evenly_spaced(len(census.ordinary[at]), RUG_MARKS)] for at in members]
         alone = len(members) == 1
         self._special = study.special(members[0]) if alone else np.empty(0)
         self.apart = np.append(self._special, [np.nan] * (alone and columns[members[0]].missing > 0))
@@ -99,8 +99,3 @@ class CurvePlan:
             "missing": effects_apart[:, -1] if len(self.apart) > len(self._special) else None,
             "special": dict(zip(features[0].labels(self._special).tolist(), effects_apart.T, strict=False)),
         }
-
-
-def _rug(sample: np.ndarray, special: np.ndarray) -> np.ndarray:
-    ordinary = np.sort(sample[np.isfinite(sample) & ~np.isin(sample, special)])
-    return ordinary[evenly_spaced(len(ordinary), RUG_MARKS)]

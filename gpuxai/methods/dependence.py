@@ -77,23 +77,30 @@ class Dependence(Method):
         response: str,
         curves: int | None = None,
         centered: bool = False,
+        intervals: bool = True,
     ) -> None:
         model, kind = study.model, one_of("response", response, ["auto", "raw"])
         self.unit, self.engine = model.task.unit_of(kind), model.engine
         sets = feature_sets(features, study.feature_names)
         columns = census.distributions(axes.needs({at for members in sets for at in members}))
         self._plans = [GridPlan(study, census, members, axes, columns) for members in sets]
-        self._centered = centered
+        self._centered, self._intervals = centered, intervals and not centered
         self._picked = np.empty(0, int) if curves is None else study.sample(curves)
         points = sum(math.prod(plan.shape) for plan in self._plans)
         check_fits(
             24 * model.outputs * points * (1 + len(self._picked)), "The curves", "Ask for fewer curves or points."
         )
         self.row_bytes = 8 * model.outputs * points * len(self._picked) // study.table.rows
-        self._means = Means(model, [plan.grid for plan in self._plans], kind)
-        self.asks, self.calls = [self._means], self._means.responses.calls
+        grids, sums_will_do = [plan.grid for plan in self._plans], not intervals and curves is None
+        self._counted = model.counted_sums(grids, kind) if sums_will_do and not study.layout.weights else None
+        self.light = self._counted is not None
+        if not self._counted:
+            self._means = Means(model, grids, kind)
+            self.asks, self.calls = [self._means], self._means.responses.calls
 
     def step(self, batch: Batch) -> dict[str, Any]:
+        if self._counted:
+            return {"moments": self._counted(batch)[None], "weights": batch.weight_sums(), "curves": []}
         picked = batch.among(self._picked)
         few = batch if len(picked) == batch.rows else batch.take(picked) if len(picked) else None
         return {
@@ -105,7 +112,9 @@ class Dependence(Method):
     def finish(self, state: dict[str, Any], about: About, study: Study) -> Effects[Any]:
         weight, squared_weights = state["weights"]
         means = state["moments"][0] / total_weight(weight)
-        bounds = interval(means, squared_deviations(state["moments"], means, squared_weights) / weight**2)
+        bounds = None
+        if self._intervals:
+            bounds = interval(means, squared_deviations(state["moments"], means, squared_weights) / weight**2)
         curves = joined(state["curves"]).swapaxes(1, 2) if state["curves"] else None
         starts, items = starts_of([plan.grid.cells for plan in self._plans]), {}
         rows = self._picked if curves is None else study.row_numbers(self._picked)
@@ -124,7 +133,7 @@ class Dependence(Method):
                 kind = partial(IndividualCurves, individual=individual, rows=rows, centered=self._centered)
             item = kind(
                 average=average,
-                interval=None if self._centered else bounds[:, start + plan.cells],
+                interval=None if bounds is None else bounds[:, start + plan.cells],
                 **plan.curve.fields(about, apart),
             )
             items[item.key] = item

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gpuxai.data.distribution import Distribution
+from gpuxai.data.distribution import Distribution, Need
 from gpuxai.errors import InputError
 from gpuxai.execution.memory import check_fits
 from gpuxai.kernels.events import Grid
 from gpuxai.methods.arguments import one_of, values_by_feature, whole_number
-from gpuxai.methods.census import Census, Need
+from gpuxai.methods.census import Census
 from gpuxai.methods.curves import CurvePlan
 from gpuxai.methods.study import Study
 
@@ -54,7 +54,7 @@ class Axes:
     def values(self, feature: int, column: Distribution) -> np.ndarray:
         if feature in self._custom:
             return self._custom[feature]
-        if len(column.known_values) < self._distinct(feature):
+        if column.has_fewer(self._distinct(feature)):
             return column.known_values
         below, above = column.ranked(self._ranks(column.size))
         quantiles = below + (above - below) * ((column.size - 1) * self._shares % 1)

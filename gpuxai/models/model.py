@@ -173,6 +173,10 @@ class Model(ABC):
     @abstractmethod
     def on_grids(self, grids: Sequence[Grid], response: Response) -> GridResponses: ...
 
+    def counted_sums(self, grids: Sequence[Grid], response: Response) -> Callable[[Batch], np.ndarray] | None:
+        """If it has one, a quicker way to the first of `on_grids`' moments, for rows without weights."""
+        return None
+
     @abstractmethod
     def attribution(self, game: Game) -> Attribution: ...
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +13,7 @@ from gpuxai.data.features import Feature
 from gpuxai.errors import InputError
 from gpuxai.execution.reduction import Reduction, add, total_weight
 from gpuxai.kernels.bins import Bins
+from gpuxai.kernels.counting_tables import CountedSums
 from gpuxai.kernels.device import Array
 from gpuxai.kernels.events import Grid
 from gpuxai.kernels.forest import Forest
@@ -111,6 +112,16 @@ class TreeModel(Model):
 
     def on_grids(self, grids: Sequence[Grid], response: Response) -> GridResponses:
         return _SweptGrids(self, GridSweep(self._sweep, grids, self._links[response]))
+
+    def counted_sums(self, grids: Sequence[Grid], response: Response) -> Callable[[Batch], np.ndarray] | None:
+        if self._links[response] != Link(IDENTITY):
+            return None
+        return partial(self._summed, CountedSums(self._tour, grids))
+
+    def _summed(self, counted: CountedSums, batch: Batch) -> np.ndarray:
+        sums, offsets = counted(batch.device, batch.codes(self.bins), batch.rows), batch.to_host(self.offsets(batch))
+        sums[: len(offsets)] += offsets.sum(axis=1, keepdims=True)
+        return sums
 
     def join(self, asks: Sequence[Ask]) -> None:
         for response, link in self._links.items():

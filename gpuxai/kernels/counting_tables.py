@@ -1,0 +1,94 @@
+"""Lays a tour out for counting, launches it, and turns its totals into sums on grids."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpuxai.kernels.bins import starts_of
+from gpuxai.kernels.compiling import compiled
+from gpuxai.kernels.counting import ON, TOTALS, WORD, count_leaves
+from gpuxai.kernels.device import Array, Device, Notes, Scratch, Tables, padded
+from gpuxai.kernels.events import Grid, grid_events, running_sums, share_walks
+from gpuxai.kernels.steps import DOWN, ECHO, OP, OPERAND, PARTNER, PLAYER, RULE, TWIG
+from gpuxai.kernels.sweep import CELL, OF_GAP, OF_OWN
+from gpuxai.kernels.tour import Tour
+from gpuxai.kernels.walk import WALKED_ROWS
+
+
+class CountedSums:
+    """The raw output without offsets, summed over rows of equal weight, at the cells of some grids laid end to end."""
+
+    def __init__(self, tour: Tour, grids: Sequence[Grid]) -> None:
+        self._walks = [_Walk(tour, together) for together in share_walks(grids, np.inf)]
+        self._intercept = tour.intercept[:, None]
+
+    def __call__(self, device: Device, codes: Array, rows: int) -> np.ndarray:
+        """Shaped (outputs, cells)."""
+        words = padded(-(-rows // WORD))
+        spread = device.empty((len(codes), WORD * words), np.int32)
+        spread[:, :rows], spread[:, rows:] = codes[:, :rows], 0
+        # Word w has the rows w, w + words, and so on, so that no code has to move.
+        present = (1 << (rows - np.arange(words) + words - 1) // words) - 1
+        columns = spread.reshape(-1, words), device.columns(present.astype(np.int32)[None])
+        return np.hstack([walk(device, *columns) for walk in self._walks]) + rows * self._intercept
+
+
+class _Walk:
+    """For grids that share no feature. Each is a player, and all other features are one more."""
+
+    def __init__(self, tour: Tour, grids: Sequence[Grid]) -> None:
+        forest, players = tour.forest, np.full(tour.forest.features, len(grids))
+        for player, grid in enumerate(grids):
+            players[list(grid.features)] = player
+        tour = tour.grouped(players)
+        steps, leaves = tour.steps, forest.value[np.stack([forest.left[tour.node], forest.right[tour.node]], axis=1)]
+        places = np.column_stack([tour.places, steps[:, OPERAND] - steps[:, RULE]])
+        self._tables = Tables(steps=steps, bitsets=tour.bitsets, places=places, leaves=leaves * forest.weight)
+        bits, most_sets = int(tour.bins.sizes.max()).bit_length(), int(tour.path_players.max()) + 1
+        self._sizes = len(steps), forest.features, bits, forest.width, most_sets
+        sets = tour.slots * most_sets
+        self._scratch = Scratch(forest.features * (bits + 1), np.int32), Scratch(sets, np.int32), Notes(sets)
+        self._steps, self._outputs = steps, np.repeat(forest.tree_output, np.diff(tour.starts))
+        self._cells = starts_of([grid.cells for grid in grids])
+        self._events = *grid_events(tour, grids), running_sums(grids)
+        self._shapes = (len(steps), TOTALS, forest.width), (forest.outputs, int(self._cells[-1]))
+
+    def __call__(self, device: Device, codes: Array, present: Array) -> np.ndarray:
+        totals, sums = device.xp.zeros(self._shapes[0]), np.zeros(self._shapes[1])
+        arrays = codes, present, totals.reshape(-1), *self._scratch
+        device.launch(count_leaves, *self._tables.on(device), *self._sizes, *arrays, width=WALKED_ROWS)
+        _fill_sums(device.to_host(totals), self._steps, self._outputs, self._cells, *self._events, sums)
+        return sums
+
+
+@compiled
+def _fill_sums(
+    totals: np.ndarray,
+    steps: np.ndarray,
+    outputs: np.ndarray,
+    first_cells: np.ndarray,
+    event_starts: np.ndarray,
+    events: np.ndarray,
+    runs: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """A grid starts from the rows' own leaves, less those below its player's first splits. Events add the rest."""
+    whole, before = np.zeros(len(sums)), np.zeros(len(steps))
+    for k in range(totals.shape[2]):
+        for step in range(len(steps)):
+            output, op, player = outputs[step] + k, steps[step, OP], steps[step, PLAYER]
+            before[step] = whole[output]
+            whole[output] += totals[step, ON, k]
+            if op != DOWN and steps[step, ECHO] < 0 and player < len(first_cells) - 1:
+                sums[output, first_cells[player]] -= (
+                    whole[output] - before[step if op == TWIG else steps[step, PARTNER]]
+                )
+            left, right = totals[step, 0, k], totals[step, 1, k]
+            for event in events[event_starts[step] : event_starts[step + 1]]:
+                sums[output, event[CELL]] += (left - right) * event[OF_GAP] + right * event[OF_OWN]
+    for output in range(len(sums)):
+        for cell in first_cells[:-1]:
+            sums[output, cell] += whole[output]
+        for run in runs:
+            for cell in range(run[0], run[1]):
+                sums[output, cell] += sums[output, cell - run[2]]

@@ -1,0 +1,76 @@
+"""Exact quantiles from one pass, where few are wanted.
+
+A sample says between which two of its values a quantile lies, but for a chance of about 1 in 15,000. The pass counts
+the rows around each such *bracket*, and collects those inside.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuxai.data.batch import Batch
+from gpuxai.data.distribution import LARGEST, Distribution, Need
+from gpuxai.execution.reduction import Reduction
+from gpuxai.kernels.bins import Bins, by_column
+from gpuxai.kernels.sifting import Sieve
+
+DEVIATIONS, SLACK = 4, 3
+"""A bracket reaches this many standard deviations of a rank in the sample to each side, and this many rows more."""
+
+
+class Brackets(NamedTuple):
+    """Those of one column."""
+
+    pivots: np.ndarray
+    gaps: np.ndarray
+    """Those to collect."""
+    sampled: int
+    """About how many of the sample's rows those stand for."""
+    distinct: int
+    """The sample's different values."""
+
+    @classmethod
+    def of(cls, ordinary: np.ndarray, special: np.ndarray, needs: Sequence[Need]) -> "Brackets":
+        """From a sample's sorted ordinary values."""
+        size = len(ordinary)
+        distinct = size - int(np.count_nonzero(ordinary[1:] == ordinary[:-1]))
+        if not needs:
+            return cls(Distribution.first_pivots(ordinary[:0], special), np.empty(0, int), 0, distinct)
+        if distinct < max(1, *(need.distinct for need in needs)):
+            pivots, times = Distribution.first_pivots(ordinary, special), np.unique(ordinary, return_counts=True)[1]
+            # Values that the sample lacks are about as common as those that it has once.
+            return cls(pivots, np.arange(len(pivots) - 1), int((times == 1).sum()) + 1, distinct)
+        ranks = np.sort(np.concatenate([need.ranks(size).ravel() for need in needs])) + 1
+        reach = (DEVIATIONS * np.sqrt(ranks * (1 - ranks / size))).astype(int) + SLACK
+        low = np.minimum.accumulate(np.maximum(ranks - reach, 0)[::-1])[::-1]
+        high = np.maximum.accumulate(np.minimum(ranks + reach, size + 1))
+        apart = low[1:] > high[:-1]
+        values = np.concatenate([[-LARGEST], ordinary, [LARGEST]])
+        low, high = values[low[np.append(True, apart)]], values[high[np.append(apart, True)]]
+        pivots = Distribution.first_pivots(np.append(low, high), special)
+        gaps = np.flatnonzero(low.searchsorted(pivots, "right") > high.searchsorted(pivots, "right"))
+        inside = values.searchsorted(high) - values.searchsorted(low, "right") + 1
+        return cls(pivots, gaps, int(inside.clip(0).sum()), distinct)
+
+
+class Sift(Reduction):
+    light = True
+
+    def __init__(self, columns: Sequence[Brackets]) -> None:
+        self._columns = columns
+        cuts = Bins.isolating([own.pivots for own in columns]).cuts
+        self._sieve = Sieve(cuts, [2 * own.gaps + 3 for own in columns])
+
+    def step(self, batch: Batch) -> dict[str, np.ndarray | list[list[np.ndarray]]]:
+        counts, values = self._sieve(batch.device, batch.values, batch.present, batch.rows)
+        return {"counts": counts, "values": [values]}
+
+    def distributions(
+        self, state: dict[str, np.ndarray], special: Sequence[np.ndarray], needs: Sequence[Sequence[Need]]
+    ) -> list[Distribution]:
+        columns = self._columns, by_column(state["counts"], self._sieve.sizes), zip(*state["values"], strict=True)
+        return [
+            Distribution.of(own.pivots, counts, apart, own.distinct).filled(own.gaps, np.concatenate(values), wanted)
+            for own, counts, values, apart, wanted in zip(*columns, special, needs, strict=True)
+        ]
