@@ -20,6 +20,7 @@ from gpuxai.methods.ale_axes import Edges
 from gpuxai.methods.arguments import one_of, values_by_feature, whole_number
 from gpuxai.methods.census import Census
 from gpuxai.methods.dependence import Dependence, IndividualCurves
+from gpuxai.methods.dependence_counted import counted_dependence
 from gpuxai.methods.friedman import HStatistic, h_statistic
 from gpuxai.methods.grids import Axes
 from gpuxai.methods.groups import players_of
@@ -242,6 +243,10 @@ class Explainer:
         `interval=False` leaves the 95% intervals out, which is several times faster where trees' leaves just add up.
         """
         axes = Axes(self._study, grid_resolution, percentiles, custom_values, grid)
+        if not interval and by is None:
+            counted = counted_dependence(self._study, self._census, features, axes, response)
+            if counted is not None:
+                return counted
         return self._explain(
             partial(Dependence, features=features, axes=axes, response=response, intervals=interval), by
         )

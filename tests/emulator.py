@@ -56,6 +56,7 @@ static double __shfl_down_sync(unsigned, double value, int by) {
   return from < 32 ? board[from] : value;
 }
 static int __popc(unsigned word) { return __builtin_popcount(word); }
+static int atomicAdd(int* total, int amount) { return (*total += amount) - amount; }
 static void atomicAdd(double* total, double amount) { *total += amount; }
 """
 LAUNCH = r"""

@@ -14,8 +14,9 @@ from scipy import stats
 from gpuxai.kernels.bins import Bins, tally
 from gpuxai.kernels.cpu import CPU
 from gpuxai.kernels.device import padded
+from gpuxai.kernels.exponential import exp
 from gpuxai.kernels.forest import first_rounding_above, first_rounding_to
-from gpuxai.kernels.lanes import Column, exp, vectorized
+from gpuxai.kernels.lanes import Column, vectorized
 from gpuxai.kernels.shuffle import Shuffles
 from gpuxai.kernels.softtree_tables import quadrature_points
 from gpuxai.models import ubjson

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -46,16 +47,20 @@ class Distribution:
         counts[at] = 0
         return cls(pivots, counts, int(by_code[0]), apart, seen)
 
+    @cached_property
+    def _rows_so_far(self) -> np.ndarray:
+        return self.counts.cumsum()
+
     @property
     def size(self) -> int:
-        return int(self.counts.sum())
+        return int(self._rows_so_far[-1])
 
     @property
     def known_values(self) -> np.ndarray:
         return self.pivots[self.counts[::2] > 0]
 
     def _places(self, ranks: np.ndarray) -> np.ndarray:
-        return np.searchsorted(np.cumsum(self.counts), ranks, side="right")
+        return self._rows_so_far.searchsorted(ranks, "right")
 
     def has_fewer(self, distinct: float) -> bool:
         """Of the values that are known so far."""
@@ -68,18 +73,18 @@ class Distribution:
         if any(self.has_fewer(need.distinct) for need in needs):
             return np.flatnonzero(self.counts[1::2])
         places = self._places(self._ranks(needs))
-        return np.unique(places[places % 2 == 1] // 2)
+        return np.flatnonzero(np.bincount(places)[1::2])
 
     def _ranks(self, needs: Sequence[Need]) -> np.ndarray:
         return np.concatenate([need.ranks(self.size).ravel() for need in needs])
 
-    def filled(self, gaps: np.ndarray, values: np.ndarray, needs: Sequence[Need]) -> "Distribution":
-        """Given all the values in these gaps, which it sorts. Those that are needed become pivots."""
+    def filled(self, places: np.ndarray, values: np.ndarray, needs: Sequence[Need]) -> "Distribution":
+        """Given all the values at these places of `counts`, which it sorts. Those that are needed become pivots."""
         if not len(values):
             return self
         values.sort()
         others = self.counts.copy()
-        others[2 * gaps + 1] = 0
+        others[places] = 0
         if any(self.has_fewer(need.distinct) for need in needs):
             found = values
         else:

@@ -96,6 +96,8 @@ def _nowhere(row: int) -> str:
 
 
 def take(column: RawColumn, rows: np.ndarray | slice) -> RawColumn:
+    if type(column) is np.ndarray:
+        return column[rows]
     if isinstance(column, pa.Array | pa.ChunkedArray) and not isinstance(rows, slice):
         return column.take(rows)
     return column.iloc[rows] if is_gpu_series(column) else column[rows]

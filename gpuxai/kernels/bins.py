@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from gpuxai.kernels.device import Array, Device, Stages, Tables
-from gpuxai.kernels.lanes import Column, Lanes, Table, add_each, as_int32, larger, smaller, vectorized, where
+from gpuxai.kernels.lanes import Column, Lanes, Table, as_int32, larger, smaller, vectorized, where
+from gpuxai.kernels.totals import add_each
 
 MISSING = 0
 

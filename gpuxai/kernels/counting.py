@@ -4,13 +4,14 @@ With a player set to some point, a leaf gets the rows that follow its path but p
 follows it too. So each leaf counts those rows, for each player on its path. A lane is a word here, with a bit for each
 of 32 rows, so that a set of rows is narrowed by one `and`.
 
-A slot has a set for each player above it, in their order on the path, and last the set of the rows ON that path. A leaf's
-value times a set's size is added to a side of the player's last split or, for the rows ON it, to the leaf's own split.
+A slot has a set for each player above it, in their order on the path, and last the set of the rows ON that path.
+A leaf's value times a set's size goes to a side of the player's last split or, for the rows ON it, to its own split.
 """
 
-from gpuxai.kernels.lanes import Column, Lanes, Table, add_total, as_float64, count_bits, vectorized, where
+from gpuxai.kernels.lanes import Column, Lanes, Table, count_bits, vectorized, where
 from gpuxai.kernels.splits import goes_left
 from gpuxai.kernels.steps import FEATURE, HERE, LEFT, OP, OPERAND, RULE, STEP, UP
+from gpuxai.kernels.totals import add_count
 
 WORD = 32
 TOTALS = 3
@@ -88,13 +89,11 @@ def count_leaves(
             taken = lefts ^ (0 - side)
             for own in range(last + 1):
                 rows = sets[here + min(own, above)] & (taken | (-1 if own == place else 0))
-                total = notes[here + own]
-                if own == place or own == last:
-                    total = step * TOTALS + (side if own == place else ON)
+                total = step * TOTALS + side if own == place else notes[here + own]
+                total = step * TOTALS + ON if own == last else total
                 if child:
                     sets[child + own] = rows
                     notes[child + own] = total
                 else:
                     for k in range(width):
-                        amounts = as_float64(count_bits(rows)) * leaves[(2 * step + side) * width + k]
-                        add_total(totals, total * width + k, amounts)
+                        add_count(totals, total * width + k, count_bits(rows), leaves[(2 * step + side) * width + k])

@@ -9,55 +9,65 @@ from gpuxai.kernels.compiling import compiled
 from gpuxai.kernels.counting import ON, TOTALS, WORD, count_leaves
 from gpuxai.kernels.device import Array, Device, Notes, Scratch, Tables, padded
 from gpuxai.kernels.events import Grid, grid_events, running_sums, share_walks
+from gpuxai.kernels.lanes import BIT_ROWS
 from gpuxai.kernels.steps import DOWN, ECHO, OP, OPERAND, PARTNER, PLAYER, RULE, TWIG
 from gpuxai.kernels.sweep import CELL, OF_GAP, OF_OWN
 from gpuxai.kernels.tour import Tour
-from gpuxai.kernels.walk import WALKED_ROWS
 
 
-class CountedSums:
-    """The raw output without offsets, summed over rows of equal weight, at the cells of some grids laid end to end."""
+class Counting:
+    """Sums of the raw output, without offsets, on grids of some sets of features. The grids may be chosen later."""
 
-    def __init__(self, tour: Tour, grids: Sequence[Grid]) -> None:
-        self._walks = [_Walk(tour, together) for together in share_walks(grids, np.inf)]
+    def __init__(self, tour: Tour, sets: Sequence[Sequence[int]]) -> None:
+        self._spans = share_walks(sets)
+        self._walks = [_Walk(tour, sets[span]) for span in self._spans]
         self._intercept = tour.intercept[:, None]
 
-    def __call__(self, device: Device, codes: Array, rows: int) -> np.ndarray:
-        """Shaped (outputs, cells)."""
+    def totals(self, device: Device, codes: Array, rows: int) -> np.ndarray:
+        """These add up over batches."""
         words = padded(-(-rows // WORD))
         spread = device.empty((len(codes), WORD * words), np.int32)
         spread[:, :rows], spread[:, rows:] = codes[:, :rows], 0
         # Word w has the rows w, w + words, and so on, so that no code has to move.
         present = (1 << (rows - np.arange(words) + words - 1) // words) - 1
         columns = spread.reshape(-1, words), device.columns(present.astype(np.int32)[None])
-        return np.hstack([walk(device, *columns) for walk in self._walks]) + rows * self._intercept
+        return np.stack([walk.totals(device, *columns) for walk in self._walks])
+
+    def sums(self, totals: np.ndarray, rows: int, grids: Sequence[Grid]) -> np.ndarray:
+        """Shaped (outputs, cells), with the grids' cells end to end."""
+        walks = zip(self._walks, totals, self._spans, strict=True)
+        return np.hstack([walk.sums(own, grids[span]) for walk, own, span in walks]) + rows * self._intercept
 
 
 class _Walk:
-    """For grids that share no feature. Each is a player, and all other features are one more."""
+    """For sets that share no feature. Each is a player, and all other features are one more."""
 
-    def __init__(self, tour: Tour, grids: Sequence[Grid]) -> None:
-        forest, players = tour.forest, np.full(tour.forest.features, len(grids))
-        for player, grid in enumerate(grids):
-            players[list(grid.features)] = player
-        tour = tour.grouped(players)
-        steps, leaves = tour.steps, forest.value[np.stack([forest.left[tour.node], forest.right[tour.node]], axis=1)]
-        places = np.column_stack([tour.places, steps[:, OPERAND] - steps[:, RULE]])
-        self._tables = Tables(steps=steps, bitsets=tour.bitsets, places=places, leaves=leaves * forest.weight)
+    def __init__(self, tour: Tour, sets: Sequence[Sequence[int]]) -> None:
+        forest, players = tour.forest, np.full(tour.forest.features, len(sets))
+        for player, features in enumerate(sets):
+            players[list(features)] = player
+        tour = self._tour = tour.grouped(players)
+        places = np.column_stack([tour.places, tour.steps[:, OPERAND] - tour.steps[:, RULE]])
+        leaves = forest.value[np.stack([forest.left[tour.node], forest.right[tour.node]], axis=1)] * forest.weight
+        self._tables = Tables(steps=tour.steps, bitsets=tour.bitsets, places=places, leaves=leaves)
         bits, most_sets = int(tour.bins.sizes.max()).bit_length(), int(tour.path_players.max()) + 1
-        self._sizes = len(steps), forest.features, bits, forest.width, most_sets
-        sets = tour.slots * most_sets
-        self._scratch = Scratch(forest.features * (bits + 1), np.int32), Scratch(sets, np.int32), Notes(sets)
-        self._steps, self._outputs = steps, np.repeat(forest.tree_output, np.diff(tour.starts))
-        self._cells = starts_of([grid.cells for grid in grids])
-        self._events = *grid_events(tour, grids), running_sums(grids)
-        self._shapes = (len(steps), TOTALS, forest.width), (forest.outputs, int(self._cells[-1]))
+        self._sizes = len(tour.steps), forest.features, bits, forest.width, most_sets
+        stack = tour.slots * most_sets
+        self._scratch = Scratch(forest.features * (bits + 1), np.int32), Scratch(stack, np.int32), Notes(stack)
 
-    def __call__(self, device: Device, codes: Array, present: Array) -> np.ndarray:
-        totals, sums = device.xp.zeros(self._shapes[0]), np.zeros(self._shapes[1])
+    def totals(self, device: Device, codes: Array, present: Array) -> np.ndarray:
+        totals = device.xp.zeros((len(self._tour.steps), TOTALS, self._tour.forest.width))
         arrays = codes, present, totals.reshape(-1), *self._scratch
-        device.launch(count_leaves, *self._tables.on(device), *self._sizes, *arrays, width=WALKED_ROWS)
-        _fill_sums(device.to_host(totals), self._steps, self._outputs, self._cells, *self._events, sums)
+        device.launch(count_leaves, *self._tables.on(device), *self._sizes, *arrays, width=2 * BIT_ROWS)
+        return device.to_host(totals)
+
+    def sums(self, totals: np.ndarray, grids: Sequence[Grid]) -> np.ndarray:
+        tour, cells = self._tour, starts_of([grid.cells for grid in grids])
+        outputs, sums = (
+            np.repeat(tour.forest.tree_output, np.diff(tour.starts)),
+            np.zeros((tour.forest.outputs, cells[-1])),
+        )
+        _fill_sums(totals, tour.steps, outputs, cells, *grid_events(tour, grids), running_sums(grids), sums)
         return sums
 
 

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from cupyx.jit import _compile, _cuda_types, _interface, _internal_types
 
-from gpuxai.kernels import lanes
+from gpuxai.kernels import lanes, totals
 from gpuxai.kernels.device import Fixed, Scratch, Stages
+from gpuxai.kernels.exponential import exp
 from gpuxai.kernels.lanes import WIDTH
 from gpuxai.kernels.parts import by_register
 
@@ -29,6 +30,9 @@ __device__ void add_total(double* totals, int index, double amount) {
 }
 __device__ void add_each(double* totals, int index, double amount) {
   if (amount != 0) atomicAdd(totals + index, amount);
+}
+__device__ void append_each(double* items, int lists, int* sizes, int index, int rows, double number) {
+  if (rows >> threadIdx.x % 32 & 1) items[atomicAdd(sizes + index, 1) * lists + index] = number;
 }
 __device__ void add_records(float* table, int start, int* cells, int first, Column<float> sums, int offset) {
   for (int i = 0; i < 8; i++) sums[offset + cells[first + i]] += table[start + i];
@@ -68,7 +72,7 @@ class _Pointer(_cuda_types.ArrayBase):
 
 
 class _Primitive(_internal_types.BuiltinFunc):
-    """A function of `lanes.py` as a C expression. Without a dtype, it has the common type of its last two operands."""
+    """A primitive of lane code as a C expression. Without a dtype, it has the common type of its last two operands."""
 
     def __init__(self, template: str, dtype: str | None) -> None:
         self._template, self._dtype = template, dtype
@@ -99,10 +103,12 @@ PRIMITIVES = {
     lanes.as_float32: _Primitive("(float)({})", "float32"),
     lanes.as_float64: _Primitive("(double)({})", "float64"),
     lanes.wrapped_sum: _Primitive("(int)((unsigned)({}) + (unsigned)({}))", "int32"),
-    lanes.add_total: _Primitive("add_total({}, {}, {})", "void"),
-    lanes.add_each: _Primitive("add_each({}, {}, {})", "void"),
-    lanes.add_records: _Primitive("add_records({}, {}, {}, {}, {}, {})", "void"),
-    lanes.exp: _Primitive("expf(fminf(fmaxf({}, -87.0f), 88.0f))", "float32"),
+    totals.add_count: _Primitive("add_total({}, {}, (double)({}) * {})", "void"),
+    totals.append_each: _Primitive("append_each({}, {}, {}, {}, {}, {})", "void"),
+    totals.add_total: _Primitive("add_total({}, {}, {})", "void"),
+    totals.add_each: _Primitive("add_each({}, {}, {})", "void"),
+    totals.add_records: _Primitive("add_records({}, {}, {}, {}, {}, {})", "void"),
+    exp: _Primitive("expf(fminf(fmaxf({}, -87.0f), 88.0f))", "float32"),
 }
 
 

@@ -32,19 +32,17 @@ class Grid(NamedTuple):
         return [math.prod(map(len, self.codes[axis + 1 :])) for axis in range(len(self.codes))]
 
 
-def share_walks(grids: Sequence[Grid], most_cells: float) -> list[list[Grid]]:
-    """Runs of grids that share no feature."""
-    walks: list[list[Grid]] = []
+def share_walks(sets: Sequence[Sequence[int]], cells: Sequence[int] | None = None, most_cells: int = 0) -> list[slice]:
+    """Runs of sets that share no feature and, if each has some cells, that do not have too many together."""
+    starts, total = [0], 0
     taken: set[int] = set()
-    cells = 0
-    for grid in grids:
-        if not walks or taken.intersection(grid.features) or cells + grid.cells > most_cells:
-            walks.append([])
-            taken, cells = set(), 0
-        walks[-1].append(grid)
-        taken.update(grid.features)
-        cells += grid.cells
-    return walks
+    for at, (features, own) in enumerate(zip(sets, cells or [0] * len(sets), strict=True)):
+        if at and (taken.intersection(features) or total + own > most_cells):
+            starts.append(at)
+            taken, total = set(), 0
+        taken.update(features)
+        total += own
+    return list(map(slice, starts, [*starts[1:], len(sets)]))
 
 
 def running_sums(grids: Sequence[Grid]) -> np.ndarray:
@@ -64,7 +62,7 @@ def grid_events(tour: Tour, grids: Sequence[Grid]) -> tuple[np.ndarray, np.ndarr
     codes = [np.empty(0, np.int32)] * features
     for grid, first_cell in zip(grids, starts_of([grid.cells for grid in grids]), strict=False):
         own = list(grid.features)
-        origin[own], stride[own], next_axis[own] = first_cell, grid.strides, np.roll(own, -1)
+        origin[own], stride[own], next_axis[own] = first_cell, grid.strides, own[1:] + own[:1]
         for feature, axis in zip(own, grid.codes, strict=True):
             codes[feature] = axis
     axes = np.concatenate(codes).astype(np.int32), starts_of([len(axis) for axis in codes]), origin, stride, next_axis

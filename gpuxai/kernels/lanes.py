@@ -14,7 +14,6 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
-import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
@@ -30,8 +29,9 @@ from numba.extending import (
 )
 
 WIDTH = 32
-RECORD = 8
 AVX512 = "+avx512bw" in (config.CPU_FEATURES or get_host_cpu_features())
+BIT_ROWS = 64 if AVX512 else 32
+"""The width for kernels that keep sets of rows in ints. More rows would not stay in the registers."""
 
 Lanes: TypeAlias = Any
 Mask: TypeAlias = Any
@@ -98,17 +98,17 @@ def _table_model(manager: Any, kind: TableType) -> Any:
     return models.PrimitiveModel(manager, kind, manager.lookup(kind.dtype).get_value_type().as_pointer())
 
 
-def _ints(width: int) -> Any:
+def int_vector(width: int) -> Any:
     return ir.VectorType(INT32, width)
 
 
-def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, target: LanesType) -> Any:
+def as_lanes(context: Any, builder: Any, value: Any, kind: Any, target: LanesType) -> Any:
     """Spread a scalar over the lanes, or convert lanes to another number type."""
     vector = context.get_value_type(target)
     if not isinstance(kind, LanesType):
         scalar = context.cast(builder, value, kind, target.dtype)
         first = builder.insert_element(ir.Constant(vector, ir.Undefined), scalar, INT32(0))
-        return builder.shuffle_vector(first, first, ir.Constant(_ints(target.width), None))
+        return builder.shuffle_vector(first, first, ir.Constant(int_vector(target.width), None))
     if value.type == vector:
         return value
     if isinstance(kind.dtype, types.Integer) and isinstance(target.dtype, types.Integer):
@@ -121,7 +121,7 @@ def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, target: LanesTy
 
 
 lower_cast(types.Number, LanesType)(
-    lambda context, builder, kind, target, value: _as_lanes(context, builder, value, kind, target)
+    lambda context, builder, kind, target, value: as_lanes(context, builder, value, kind, target)
 )
 
 
@@ -143,7 +143,7 @@ def _define(operators: list[Any], emit: Callable[..., Any], compares: bool = Fal
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = _common(*signature.args)
-        a, b = (_as_lanes(context, builder, *operand, kind) for operand in zip(values, signature.args, strict=True))
+        a, b = (as_lanes(context, builder, *operand, kind) for operand in zip(values, signature.args, strict=True))
         return emit(builder, kind.dtype, a, b)
 
     for op in operators:
@@ -176,7 +176,7 @@ def _mask_of(builder: Any, truths: Any) -> Any:
     """A wide mask is hidden from LLVM, which would narrow it to one bit a lane and repack it at every branch."""
     if AVX512:
         return truths
-    ints, floats = _ints(truths.type.count), ir.VectorType(ir.FloatType(), truths.type.count)
+    ints, floats = int_vector(truths.type.count), ir.VectorType(ir.FloatType(), truths.type.count)
     wide = builder.bitcast(builder.sext(truths, ints), floats)
     return builder.bitcast(_call(builder, f"llvm.arithmetic.fence.v{floats.count}f32", wide), ints)
 
@@ -187,7 +187,7 @@ def _call(builder: Any, name: str, vector: Any) -> Any:
     return builder.call(function, [vector])
 
 
-def _truths(builder: Any, mask: Any) -> Any:
+def truths_of(builder: Any, mask: Any) -> Any:
     """Undoes `_mask_of`."""
     return builder.icmp_signed("<", mask, mask.type(None))
 
@@ -232,7 +232,7 @@ def _type_write(context: Any) -> Any:
     return lambda column, index, value: types.none if isinstance(column, ColumnType) else None
 
 
-def _cell(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def cell_address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     # An empty "convergent" call stops LLVM from unrolling loops of unknown length. Ours are short, and already wide.
     nothing = cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.VoidType(), []), "llvm.sideeffect")
     builder.call(nothing, [], attrs=("convergent",))
@@ -245,27 +245,27 @@ def _cell(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @lower_builtin(operator.getitem, ColumnType, types.Integer)
 def _read(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.load(_cell(context, builder, signature, values), align=4)
+    return builder.load(cell_address(context, builder, signature, values), align=4)
 
 
 @lower_builtin(operator.setitem, ColumnType, types.Integer, types.Any)
 def _write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     column = signature.args[0]
-    lanes = _as_lanes(context, builder, values[2], signature.args[2], LanesType(column.dtype, column.width))
-    builder.store(lanes, _cell(context, builder, signature, values), align=4)
+    lanes = as_lanes(context, builder, values[2], signature.args[2], LanesType(column.dtype, column.width))
+    builder.store(lanes, cell_address(context, builder, signature, values), align=4)
     return context.get_dummy_value()
 
 
-def _each_lane(builder: Any, lanes: Any) -> Callable[[int], Any]:
+def each_lane(builder: Any, lanes: Any) -> Callable[[Any], Any]:
     """Reads them through memory, which is faster than out of registers. The empty assembly keeps LLVM to that."""
     memory = builder.bitcast(cgutils.alloca_once_value(builder, lanes), lanes.type.element.as_pointer())
     builder.asm(ir.FunctionType(ir.VoidType(), [memory.type]), "", "r,~{memory}", [memory], side_effect=True)
-    return lambda lane: builder.load(builder.gep(memory, [INT32(lane)]))
+    return lambda lane: builder.load(builder.gep(memory, [INT32(lane) if isinstance(lane, int) else lane]))
 
 
 def _gathered(builder: Any, table: Any, indices: Any) -> Any:
     lanes = ir.Constant(ir.VectorType(table.type.pointee, indices.type.count), ir.Undefined)
-    for lane, index in enumerate(map(_each_lane(builder, indices), range(indices.type.count))):
+    for lane, index in enumerate(map(each_lane(builder, indices), range(indices.type.count))):
         lanes = builder.insert_element(lanes, builder.load(builder.gep(table, [index])), INT32(lane))
     return lanes
 
@@ -285,17 +285,9 @@ def _gather(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @lower_builtin(operator.getitem, ColumnType, LanesType)
 def _read_own(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     column = cgutils.create_struct_proxy(signature.args[0])(context, builder, value=values[0])
-    pitch = _as_lanes(context, builder, column.pitch, types.intp, signature.args[1])
+    pitch = as_lanes(context, builder, column.pitch, types.intp, signature.args[1])
     places = builder.add(builder.mul(values[1], pitch), pitch.type(list(map(INT32, range(pitch.type.count)))))
     return _gathered(builder, column.first, places)
-
-
-def _fold(builder: Any, lanes: Any, combine: Callable[[Any, Any], Any], size: int) -> Any:
-    """Combine a vector's halves until `size` lanes are left."""
-    while (half := lanes.type.count // 2) >= size:
-        picks = (ir.Constant(ir.VectorType(INT32, half), list(range(at, at + half))) for at in (0, half))
-        lanes = combine(*(builder.shuffle_vector(lanes, lanes, pick) for pick in picks))
-    return lanes
 
 
 @intrinsic(prefer_literal=True)
@@ -304,11 +296,11 @@ def where(typing: Any, mask: Mask, a: Lanes, b: Lanes) -> Lanes:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = signature.return_type
-        first, second = (_as_lanes(context, builder, values[i], signature.args[i], kind) for i in (1, 2))
+        first, second = (as_lanes(context, builder, values[i], signature.args[i], kind) for i in (1, 2))
         bits = ir.VectorType(ir.IntType(kind.dtype.bitwidth), kind.width)
         ones = values[0] if AVX512 or bits == values[0].type else builder.sext(values[0], bits)
         if AVX512 or 0 not in (getattr(a, "literal_value", None), getattr(b, "literal_value", None)):
-            return builder.select(_truths(builder, ones), first, second)
+            return builder.select(truths_of(builder, ones), first, second)
         halves = (
             builder.and_(ones, builder.bitcast(first, bits)),
             builder.and_(builder.not_(ones), builder.bitcast(second, bits)),
@@ -322,7 +314,7 @@ def _extreme(symbol: str) -> Any:
     def extreme(typing: Any, a: Lanes, b: Lanes) -> Lanes:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             kind = signature.return_type
-            pair = [_as_lanes(context, builder, *operand, kind) for operand in zip(values, (a, b), strict=True)]
+            pair = [as_lanes(context, builder, *operand, kind) for operand in zip(values, (a, b), strict=True)]
             compare = builder.fcmp_ordered if isinstance(kind.dtype, types.Float) else builder.icmp_signed
             return builder.select(compare(symbol, pair[1], pair[0]), pair[1], pair[0])
 
@@ -340,7 +332,7 @@ def as_bits(typing: Any, mask: Mask) -> Any:
     """An int with a bit for each row."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(_truths(builder, values[0]), ir.IntType(mask.width))
+        return builder.bitcast(truths_of(builder, values[0]), ir.IntType(mask.width))
 
     return types.Integer.from_bitwidth(mask.width)(mask), emit
 
@@ -361,8 +353,8 @@ def has_bit(typing: Any, word: Lanes, position: Lanes) -> Mask:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         top = ir.Constant(values[1].type, 31)
-        bits = _as_lanes(context, builder, values[0], word, position)
-        return _mask_of(builder, _truths(builder, builder.shl(bits, builder.sub(top, values[1]))))
+        bits = as_lanes(context, builder, values[0], word, position)
+        return _mask_of(builder, truths_of(builder, builder.shl(bits, builder.sub(top, values[1]))))
 
     return MaskType(position.width)(word, position), emit
 
@@ -378,7 +370,7 @@ def count_bits(typing: Any, words: Lanes) -> Lanes:
 def _conversion(dtype: types.Number) -> Any:
     def convert(typing: Any, value: Lanes) -> Lanes:
         kind = LanesType(dtype, _width(value))
-        return kind(value), lambda context, builder, _, values: _as_lanes(context, builder, values[0], value, kind)
+        return kind(value), lambda context, builder, _, values: as_lanes(context, builder, values[0], value, kind)
 
     return intrinsic(convert)
 
@@ -397,114 +389,3 @@ def magnitude(x: Lanes) -> Lanes:
 def wrapped_sum(a: Lanes, b: Lanes) -> Lanes:
     """Of int32s. Here every sum wraps around, but C leaves that undefined."""
     return a + b
-
-
-@intrinsic
-def add_total(typing: Any, totals: Table, index: int, amounts: Lanes) -> Any:
-    """Add all rows' amounts to one float64 total."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        if isinstance(amounts.dtype, types.Integer):
-            total = builder.sitofp(_fold(builder, values[2], builder.add, 1), ir.VectorType(ir.DoubleType(), 1))
-        else:
-            lanes = _as_lanes(context, builder, values[2], amounts, LanesType(types.float64, amounts.width))
-            total = _fold(builder, lanes, builder.fadd, 1)
-        _add_at(builder, values[0], values[1], builder.extract_element(total, INT32(0)))
-
-    return types.void(totals, index, amounts), emit
-
-
-@intrinsic
-def add_each(typing: Any, totals: Table, indices: Lanes, amounts: Lanes) -> Any:
-    """Add each row's amount to the float64 total that the row names."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = _as_lanes(context, builder, values[2], amounts, LanesType(types.float64, _width(amounts)))
-        index, amount = _each_lane(builder, values[1]), _each_lane(builder, lanes)
-        for lane in range(WIDTH):
-            _add_at(builder, values[0], index(lane), amount(lane))
-
-    return types.void(totals, indices, amounts), emit
-
-
-@intrinsic
-def add_records(typing: Any, table: Table, starts: Lanes, cells: Table, first: int, sums: Column, offset: int) -> Any:
-    """For i below RECORD, sums[offset + cells[first + i]] += table[starts + i]. Far faster than as many gathers."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def shuffle(pair: Any, picks: list[int]) -> Any:
-            return builder.shuffle_vector(*pair, ir.Constant(ir.VectorType(INT32, RECORD), picks))
-
-        def quarter(address: Any, first: int) -> Any:
-            four = ir.VectorType(values[0].type.pointee, 4).as_pointer()
-            return builder.load(builder.bitcast(builder.gep(address, [INT32(first)]), four), align=4)
-
-        def transposed(rows: list[Any]) -> list[Any]:
-            """Within each half, four by four."""
-            woven = [
-                [shuffle(pair, [at + skip for at in (0, 8, 1, 9, 4, 12, 5, 13)]) for pair in (rows[:2], rows[2:])]
-                for skip in (0, 2)
-            ]
-            return [
-                shuffle(pair, [at + skip for at in (0, 1, 8, 9, 4, 5, 12, 13)]) for pair in woven for skip in (0, 2)
-            ]
-
-        def target(i: int) -> Any:
-            cell = builder.load(builder.gep(builder.gep(values[2], [values[3]]), [INT32(i)]))
-            cell = builder.add(
-                builder.sext(cell, ir.IntType(64)), context.cast(builder, values[5], offset, types.int64)
-            )
-            return builder.bitcast(_cell(context, builder, types.void(sums, types.int64), [values[4], cell]), pointer)
-
-        pointer = ir.VectorType(values[0].type.pointee, RECORD).as_pointer()
-        place, targets = _each_lane(builder, values[1]), [target(i) for i in range(RECORD)]
-        for part in range(WIDTH // RECORD):
-            # Loads put rows i and i + 4 in a vector's halves, so that no shuffle has to cross between those.
-            joined = []
-            for lane in range(part * RECORD, part * RECORD + 4):
-                pair = [builder.gep(values[0], [place(lane + skip)]) for skip in (0, 4)]
-                joined.append([shuffle([quarter(own, at) for own in pair], list(range(RECORD))) for at in (0, 4)])
-            terms = [term for rows in zip(*joined, strict=True) for term in transposed(list(rows))]
-            for whole, amounts in zip(targets, terms, strict=True):
-                address = builder.gep(whole, [INT32(part)])
-                builder.store(builder.fadd(builder.load(address, align=4), amounts), address, align=4)
-
-    return types.void(table, starts, cells, first, sums, offset), emit
-
-
-def _add_at(builder: Any, totals: Any, index: Any, amount: Any) -> None:
-    address = builder.gep(totals, [index])
-    builder.store(builder.fadd(builder.load(address), amount), address)
-
-
-@intrinsic
-def _two_to_the(typing: Any, low_bits: Lanes) -> Lanes:
-    """The float32 whose exponent is the lowest bits of the one given."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits = builder.bitcast(values[0], _ints(low_bits.width))
-        return builder.bitcast(builder.shl(bits, ir.Constant(bits.type, 23)), values[0].type)
-
-    return low_bits(low_bits), emit
-
-
-_LN2_HIGH = 355 / 512  # few enough bits that its multiples are exact
-_LN2_LOW = float(np.log(2)) - _LN2_HIGH
-_ROUNDING = 1.5 * 2**23 + 127  # a sum with this has the nearest whole number, and the exponent's bias, in its low bits
-_C2, _C3, _C4, _C5, _C6 = (
-    np.polynomial.Chebyshev.interpolate(lambda r: (np.expm1(r) - r) / r**2, 4, (-0.35, 0.351))
-    .convert(kind=np.polynomial.Polynomial)
-    .coef.tolist()
-)
-
-
-@vectorized
-def exp(x: Lanes) -> Lanes:
-    """e to the x in float32, to about one unit in the last place, for x from -87 to 88; clamped beyond."""
-    y = smaller(larger(as_float32(x), -87.0), 88.0)
-    rounded = y * 1.4426950408889634 + _ROUNDING
-    twos = rounded - _ROUNDING
-    r = y - twos * _LN2_HIGH - twos * _LN2_LOW
-    square = r * r
-    series = _C2 + r * _C3 + square * (_C4 + r * _C5 + square * _C6)
-    return (1.0 + (r + square * series)) * _two_to_the(rounded)

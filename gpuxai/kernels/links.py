@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from gpuxai.kernels.lanes import Column, Lanes, exp, larger, magnitude, smaller, vectorized, where
+from gpuxai.kernels.exponential import exp
+from gpuxai.kernels.lanes import Column, Lanes, larger, magnitude, smaller, vectorized, where
 
 IDENTITY, SIGMOID, SOFTMAX, EXP, POSITIVE, SOFTPLUS, SIGNED_SQUARE, SORTED, RISING = range(9)
 """SORTED and RISING keep several quantiles, and several expectiles, in order."""

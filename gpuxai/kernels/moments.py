@@ -3,7 +3,8 @@
 import numpy as np
 
 from gpuxai.kernels.device import Array, Device
-from gpuxai.kernels.lanes import Column, Lanes, Table, add_total, as_float64, magnitude, vectorized
+from gpuxai.kernels.lanes import Column, Lanes, Table, as_float64, magnitude, vectorized
+from gpuxai.kernels.totals import add_total
 
 MOMENTS = 3
 NORMAL_975 = 1.959963984540054

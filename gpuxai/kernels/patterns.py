@@ -13,20 +13,10 @@ none in both, a term for one or two of those players is ± a!·b!/(a + b + 1)!, 
 and B less the term's own players.
 """
 
-from gpuxai.kernels.lanes import (
-    RECORD,
-    Column,
-    Lanes,
-    Table,
-    add_each,
-    add_records,
-    as_bits,
-    as_int32,
-    vectorized,
-    where,
-)
+from gpuxai.kernels.lanes import Column, Lanes, Table, as_bits, as_int32, vectorized, where
 from gpuxai.kernels.softtree import separate_main_effects
 from gpuxai.kernels.splits import copy_codes, goes_left
+from gpuxai.kernels.totals import RECORD, add_each, add_records
 
 LOOK_UP = 7
 TABLE, OUTPUT, FIRST_TERM, TERMS, LEFT_LIST, RIGHT_LIST, LIST_STOP = range(LOOK_UP)

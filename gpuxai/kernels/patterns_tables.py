@@ -9,10 +9,10 @@ from gpuxai.kernels import patterns as kernels
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.butterflies import fill_tables
 from gpuxai.kernels.device import Array, Device, Fixed, Scratch, Stages, Tables, fixed_if, stage_starts
-from gpuxai.kernels.lanes import RECORD
 from gpuxai.kernels.paths import Paths, largest_units
 from gpuxai.kernels.pattern_counts import Found
 from gpuxai.kernels.softtree_tables import quadrature
+from gpuxai.kernels.totals import RECORD
 
 TABLE_CELLS, MERGED_CELLS = 1 << 27, 1 << 25
 """Of all tables, and of those of merged units."""

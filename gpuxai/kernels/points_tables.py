@@ -7,13 +7,14 @@ import numpy as np
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.compiling import compiled
 from gpuxai.kernels.device import Array, Device, Scratch, Tables
+from gpuxai.kernels.lanes import BIT_ROWS
 from gpuxai.kernels.links import Link
 from gpuxai.kernels.points import FIRST_CHANGE, FIRST_POINT, IN_RUNS, LEFT_BOUND, LEFT_SHIFT, PLAYERS_ECHO, POINT_ROLES
 from gpuxai.kernels.splits import MISSING_LEFT
 from gpuxai.kernels.steps import ECHO, FEATURE, OPERAND, RULE
 from gpuxai.kernels.sweep import at_points
 from gpuxai.kernels.sweep_tables import Rows, Sweep
-from gpuxai.kernels.walk import MOVERS, WALKED_ROWS
+from gpuxai.kernels.walk import MOVERS
 
 MOST_BUCKETS = 64
 LOWEST, WRAP = -(2**31), 2**32
@@ -50,7 +51,7 @@ class PointSweep:
         result = device.empty((sweep.outputs * self._cells, pitch), sweep.dtype)
         tables = *sweep.tables.on(device), sweep.scales(device, link), *self._tables.on(device)
         sizes = *sweep.sizes, link.kind, len(rows.offsets), *self._sizes
-        device.launch(at_points, *tables, *sizes, *rows, points, result, *self._scratch, width=WALKED_ROWS)
+        device.launch(at_points, *tables, *sizes, *rows, points, result, *self._scratch, width=BIT_ROWS)
         return result.reshape(sweep.outputs, self._cells, pitch)
 
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.device import Array, Device, Tables
-from gpuxai.kernels.lanes import Column, Lanes, Table, add_total, larger, magnitude, vectorized, where
+from gpuxai.kernels.lanes import Column, Lanes, Table, larger, magnitude, vectorized, where
+from gpuxai.kernels.totals import add_count, add_total
 
 WAYS = 2
 """Falls, and then rises."""
@@ -21,7 +22,7 @@ def add_moves(totals: Table, at: int, weighted: int, size: Lanes, weight: Lanes)
         add_total(totals, 2 * at, where(size > 0, weight, 0))
         add_total(totals, 2 * at + 1, weight * size)
     else:
-        add_total(totals, 2 * at, where(size > 0, 1, 0))
+        add_count(totals, 2 * at, size > 0, 1.0)
         add_total(totals, 2 * at + 1, size)
 
 

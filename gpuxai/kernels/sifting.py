@@ -1,4 +1,4 @@
-"""Counts values among a few cuts, and picks out those in some of the ranges between them.
+"""Counts values among a few cuts, and collects those in some of the ranges between them.
 
 It compares every value with every cut. For few cuts that is far quicker than a search.
 """
@@ -7,51 +7,56 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuxai.kernels.bins import by_column, starts_of
-from gpuxai.kernels.device import MOST_ROWS_AT_ONCE, Array, Device, Stages, Tables
-from gpuxai.kernels.lanes import Column, Table, add_total, vectorized, where
+from gpuxai.kernels.bins import starts_of
+from gpuxai.kernels.device import Array, Device, Stages, Tables
+from gpuxai.kernels.lanes import BIT_ROWS, Column, Table, as_bits, vectorized, where
+from gpuxai.kernels.totals import add_count, append_each
 
 
 @vectorized
 def sift(
     cuts: Table,
-    picks: Table,
+    flips: Table,
     starts: Table,
     column: int,
+    columns: int,
     values: Column,
     present: Column,
-    picked: Column,
     totals: Table,
+    collected: Table,
+    sizes: Table,
 ) -> None:
-    """Totals the rows at or above each cut. Those whose last such cut has a pick of 1 are picked."""
-    value = values[column]
-    counts = present[0] > 0
-    pick = where(counts, 0, 0)
-    for cut in range(starts[column], starts[column + 1]):
-        reached = counts & (value >= cuts[cut])
-        add_total(totals, cut, where(reached, 1, 0))
-        pick = where(reached, picks[cut], pick)
-    picked[column] = pick
+    """Totals the rows at or above each cut. A flip of -1 starts or ends a range to collect. The first cut is NaN."""
+    value = values[column] * where(present[0] > 0, 1.0, cuts[0])  # a load under a mask would not be fetched ahead
+    inside = 0
+    for cut in range(starts[column] + 1, starts[column + 1]):
+        reached = value >= cuts[cut]
+        add_count(totals, cut, reached, 1.0)
+        inside = inside ^ (as_bits(reached) & flips[cut])
+    append_each(collected, columns, sizes, column, inside, value)
 
 
 class Sieve:
-    def __init__(self, cuts: Sequence[np.ndarray], codes: Sequence[np.ndarray]) -> None:
-        """For each column, the cuts as `Bins` takes them, and the codes of the values to pick."""
-        self.sizes = np.array([len(own) + 2 for own in cuts])
-        self._starts = starts_of(self.sizes)
-        picks = np.zeros(self._starts[-1], np.int32)
-        picks[np.concatenate([own + start for own, start in zip(codes, self._starts, strict=False)])] = 1
-        self._picks = picks
-        # A cut for each code: the least value that has it.
+    def __init__(self, cuts: Sequence[np.ndarray], wanted: Sequence[np.ndarray]) -> None:
+        """For each column, its cuts as `Bins` takes them, and for each code whether to collect its values."""
         least = np.concatenate([part for own in cuts for part in ([np.nan, -np.inf], own)])
-        self._tables = Tables(cuts=least, picks=picks, starts=self._starts.astype(np.int32))
+        collected, starts = np.concatenate(wanted), starts_of([len(own) for own in wanted])
+        self._kept, flips = ~(collected & np.roll(collected, 1)), collected != np.roll(collected, 1)
+        self._starts = starts_of(self._kept)[starts].astype(np.int32)
+        self._tables = Tables(cuts=least[self._kept], flips=-flips[self._kept].astype(np.int32), starts=self._starts)
 
     def __call__(self, device: Device, values: Array, present: Array, rows: int) -> tuple[np.ndarray, list[np.ndarray]]:
-        """The rows with each code, laid out as `tally` has them, and each column's picked values."""
-        picked, totals = device.empty(values.shape, np.int8), device.xp.zeros(len(self._picks))
-        arguments = Stages(len(values)), values, present, picked, totals
-        device.launch(sift, *self._tables.on(device), *arguments, width=MOST_ROWS_AT_ONCE)
-        counts, missing = -np.diff(device.to_host(totals), append=0), self._starts[:-1]
-        counts[missing] += rows
-        sizes = np.add.reduceat(counts * self._picks, missing).astype(int)
-        return counts, by_column(device.to_host(values.take(device.xp.flatnonzero(picked.view(bool)))), sizes)
+        """The rows with each code, as `tally` lays them out, and each column's collected values.
+
+        Where codes that are collected follow each other, the first has all their rows.
+        """
+        xp, collected = device.xp, device.empty(values.shape[::-1], np.float64)
+        totals, sizes = xp.zeros(int(self._starts[-1])), xp.zeros(len(values), np.int32)
+        arguments = Stages(len(values)), len(values), values, present, totals, collected.reshape(-1), sizes
+        device.launch(sift, *self._tables.on(device), *arguments, width=BIT_ROWS)
+        reaching, counts = device.to_host(totals), np.zeros(len(self._kept))
+        counts[self._kept] = reaching - np.append(reaching[1:], 0)
+        counts[np.flatnonzero(self._kept)[self._starts[:-1]]] += rows
+        sizes = device.to_host(sizes).tolist()
+        found = device.to_host(collected[: max(sizes)]).T
+        return counts, [own[:size].copy() for own, size in zip(found, sizes, strict=True)]

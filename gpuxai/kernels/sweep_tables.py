@@ -8,12 +8,13 @@ import numpy as np
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.device import Array, Device, Notes, Scratch, Tables, fixed_if
 from gpuxai.kernels.events import Grid, grid_events, running_sums, share_walks
+from gpuxai.kernels.lanes import BIT_ROWS
 from gpuxai.kernels.links import Link
 from gpuxai.kernels.moments import MOMENTS, all_moments, needed_moments
 from gpuxai.kernels.steps import ECHO, FEATURE, FORK, OP
 from gpuxai.kernels.sweep import CELL, EVENT, EVENT_STOP, FIRST_EVENT, GRID_ROLES, on_grid
 from gpuxai.kernels.tour import Tour
-from gpuxai.kernels.walk import ALL_ROWS, FIRST_MARK, LISTED, MARKS, MOVERS, NO_ROWS, STRAYED, STRAYS, WALKED_ROWS
+from gpuxai.kernels.walk import ALL_ROWS, FIRST_MARK, LISTED, MARKS, MOVERS, NO_ROWS, STRAYED, STRAYS
 
 MOST_GRID_CELLS = 1 << 17
 """Of one walk, over all outputs: 16 MB for 32 rows. More grids take more walks."""
@@ -115,7 +116,8 @@ class GridSweep:
     def __init__(self, sweep: Sweep, grids: Sequence[Grid], link: Link) -> None:
         self._sweep, self._link = sweep, link
         self._walks: list[tuple[Tables, int, int]] = []
-        for together in share_walks(grids, MOST_GRID_CELLS // sweep.outputs):
+        sets, cells = [grid.features for grid in grids], [grid.cells for grid in grids]
+        for together in (grids[span] for span in share_walks(sets, cells, MOST_GRID_CELLS // sweep.outputs)):
             runs = running_sums(together)
             tables = Tables(**sweep.grid_tables(together), runs=runs)
             self._walks.append((tables, sum(grid.cells for grid in together), len(runs)))
@@ -138,7 +140,5 @@ class GridSweep:
         totals = device.xp.zeros(sweep.outputs * cells * MOMENTS)
         shared = *sweep.tables.on(device), sweep.scales(device, self._link), *tables.on(device)
         sizes = *sweep.sizes, self._link.kind, len(rows.offsets), cells, runs, moments
-        device.launch(
-            on_grid, *shared, *sizes, *rows, weights, result, totals, *sweep.scratch(cells), width=WALKED_ROWS
-        )
+        device.launch(on_grid, *shared, *sizes, *rows, weights, result, totals, *sweep.scratch(cells), width=BIT_ROWS)
         return result.reshape(-1, cells, pitch), totals.reshape(sweep.outputs, cells, MOMENTS)

@@ -9,12 +9,9 @@ Coming up, each subtree gets the value G that the row itself would find there. A
 with those rows and its *gap*, G(left) − G(right).
 """
 
-from gpuxai.kernels.lanes import AVX512, Column, Lanes, Mask, Table, as_bits, as_mask, vectorized, where
+from gpuxai.kernels.lanes import Column, Lanes, Mask, Table, as_bits, as_mask, vectorized, where
 from gpuxai.kernels.splits import goes_left_at, is_below_at
 from gpuxai.kernels.steps import FORK, FORK_STEPS, HERE, LEFT, OP, PARTNER, RIGHT, STEP, TWIG, UP
-
-WALKED_ROWS = 64 if AVX512 else 32
-"""As many as leave a listed split's vectors in the CPU's registers."""
 
 LISTED = 64
 ENTRY = 2

@@ -15,7 +15,7 @@ import numpy as np
 
 from gpuxai.data.batch import Batch
 from gpuxai.data.distribution import Distribution, Need
-from gpuxai.execution.reduction import Reduction, joined, total_weight
+from gpuxai.execution.reduction import Reduced, Reduction, joined, total_weight
 from gpuxai.kernels.bins import Bins, by_column, just_above, tally
 from gpuxai.methods.brackets import Brackets, Sift
 from gpuxai.methods.study import Study
@@ -75,17 +75,17 @@ class Census:
 
     def count_all(self) -> None:
         """One read for what shuffles need and for what grids need, where both will be asked for."""
-        (self._totals,) = self._count(self._first_pivots(), self.totaller())
+        (self._totals,) = self._count(self._first_pivots(), self.totaller()).states
 
     def _first_pivots(self) -> list[np.ndarray]:
         return [Distribution.first_pivots(values, self._study.special(at)) for at, values in enumerate(self.sample)]
 
-    def _count(self, pivots: list[np.ndarray], *others: Reduction) -> list[Any]:
+    def _count(self, pivots: list[np.ndarray], *others: Reduction) -> Reduced:
         bins = Bins.isolating(pivots)
-        (counts, *states), _ = self._study.run(Count(bins), *others)
+        (counts, *states), devices = self._study.run(Count(bins), *others)
         columns = enumerate(zip(pivots, by_column(counts, bins.sizes), strict=True))
         self._distributions = [Distribution.of(*column, self._study.special(at)) for at, column in columns]
-        return states
+        return Reduced(states, devices)
 
     @cached_property
     def codebook(self) -> Codebook:
@@ -112,15 +112,35 @@ class Census:
         shift, squares = (self._counted[name][:, None] / self.weight for name in ("sums", "squares"))
         return self._counted["origin"][0] + shift, squares - shift**2
 
-    def distributions(self, needs: Sequence[Need]) -> list[Distribution]:
-        """Every feature's distribution, known well enough for these needs."""
-        wanted: list[list[Need]] = [[] for _ in self.sample]
+    def _by_feature(self, needs: Sequence[Need]) -> list[list[Need]]:
+        wanted: list[list[Need]] = [[] for _ in self._study.layout.features]
         for need in needs:
             wanted[need.feature].append(need)
-        if not self._distributions:
-            if _meets(self._bracketed, wanted) or _meets(self._bracket(wanted), wanted):
-                return self._bracketed
+        return wanted
+
+    def begin(self, needs: Sequence[Need], *others: Reduction) -> Reduced:
+        """Runs other reductions, in the first pass that these needs take."""
+        wanted, special = self._by_feature(needs), list(map(self._study.special, range(len(self.sample))))
+        if self._distributions or _meets(self._bracketed, wanted):
+            return self._study.run(*others)
+        columns = list(map(Brackets.of, self.ordinary, special, wanted))
+        rows = np.array([own.sampled for own in columns]) * self._study.table.rows / self.sample.shape[1]
+        pivots = np.mean([len(own.pivots) for own in columns])
+        if rows.max() > MOST_COLLECTED or rows.sum() > MOST_SIFTED or pivots > MOST_MEAN_PIVOTS:
+            return self._count(self._first_pivots(), *others)
+        (state, *states), devices = self._study.run(sift := Sift(columns), *others)
+        self._bracketed = sift.distributions(state, special, wanted)
+        if not _meets(self._bracketed, wanted):
             self._count(self._first_pivots())
+        return Reduced(states, devices)
+
+    def distributions(self, needs: Sequence[Need]) -> list[Distribution]:
+        """Every feature's distribution, known well enough for these needs."""
+        wanted = self._by_feature(needs)
+        if not self._distributions and not _meets(self._bracketed, wanted):
+            self.begin(needs)
+        if not self._distributions:
+            return self._bracketed
         for turn in itertools.count():
             known = self._distributions
             gaps = list(map(Distribution.open_gaps, known, wanted))
@@ -135,22 +155,12 @@ class Census:
             (collected,), _ = self._study.run(Collect(Bins(windows), stride, turn))
             found = [np.concatenate(column) for column in zip(*collected, strict=True)]
             if stride == 1:
-                self._distributions = list(map(Distribution.filled, known, gaps, found, wanted))
+                self._distributions = list(
+                    map(Distribution.filled, known, [2 * own + 1 for own in gaps], found, wanted)
+                )
             else:
                 self._count([np.union1d(column.pivots, values) for column, values in zip(known, found, strict=True)])
         return self._distributions
-
-    def _bracket(self, wanted: list[list[Need]]) -> list[Distribution]:
-        """Nothing, if the brackets would be too many or too full."""
-        special = [self._study.special(at) for at in range(len(wanted))]
-        columns = list(map(Brackets.of, self.ordinary, special, wanted))
-        rows = np.array([own.sampled for own in columns]) * self._study.table.rows / self.sample.shape[1]
-        pivots = np.mean([len(own.pivots) for own in columns])
-        if rows.max() > MOST_COLLECTED or rows.sum() > MOST_SIFTED or pivots > MOST_MEAN_PIVOTS:
-            return []
-        sift = Sift(columns)
-        self._bracketed = sift.distributions(self._study.run(sift).states[0], special, wanted)
-        return self._bracketed
 
 
 def _meets(known: list[Distribution], wanted: list[list[Need]]) -> bool:

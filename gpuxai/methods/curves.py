@@ -23,7 +23,9 @@ class Curve(Result):
     """The effect of one feature, or the joint effect of several. `feature_names` are those features."""
 
     interval: np.ndarray | None
-    """(K, g1, ..., 2): 95% at each point, for the sampling of rows. None if declined, or for centred ICE or pair ALE."""
+    """(K, g1, ..., 2): 95% at each point, for the sampling of rows. None if declined, and for centred ICE
+    and for ALE of a pair.
+    """
     grid_values: list[np.ndarray]
     """For each feature, its grid: numbers, or a category's labels."""
     categorical: list[bool]

@@ -20,7 +20,7 @@ from gpuxai.kernels.moments import interval, squared_deviations
 from gpuxai.methods.arguments import feature_sets, one_of
 from gpuxai.methods.census import Census
 from gpuxai.methods.curves import Curve
-from gpuxai.methods.grids import Axes, GridPlan
+from gpuxai.methods.grids import Axes, grid_plans
 from gpuxai.methods.result import About, Effects, tidy
 from gpuxai.methods.study import Method, Study
 from gpuxai.models.asks import Means
@@ -82,8 +82,7 @@ class Dependence(Method):
         model, kind = study.model, one_of("response", response, ["auto", "raw"])
         self.unit, self.engine = model.task.unit_of(kind), model.engine
         sets = feature_sets(features, study.feature_names)
-        columns = census.distributions(axes.needs({at for members in sets for at in members}))
-        self._plans = [GridPlan(study, census, members, axes, columns) for members in sets]
+        self._plans = grid_plans(study, census, sets, axes)
         self._centered, self._intervals = centered, intervals and not centered
         self._picked = np.empty(0, int) if curves is None else study.sample(curves)
         points = sum(math.prod(plan.shape) for plan in self._plans)
@@ -91,16 +90,10 @@ class Dependence(Method):
             24 * model.outputs * points * (1 + len(self._picked)), "The curves", "Ask for fewer curves or points."
         )
         self.row_bytes = 8 * model.outputs * points * len(self._picked) // study.table.rows
-        grids, sums_will_do = [plan.grid for plan in self._plans], not intervals and curves is None
-        self._counted = model.counted_sums(grids, kind) if sums_will_do and not study.layout.weights else None
-        self.light = self._counted is not None
-        if not self._counted:
-            self._means = Means(model, grids, kind)
-            self.asks, self.calls = [self._means], self._means.responses.calls
+        self._means = Means(model, [plan.grid for plan in self._plans], kind)
+        self.asks, self.calls = [self._means], self._means.responses.calls
 
     def step(self, batch: Batch) -> dict[str, Any]:
-        if self._counted:
-            return {"moments": self._counted(batch)[None], "weights": batch.weight_sums(), "curves": []}
         picked = batch.among(self._picked)
         few = batch if len(picked) == batch.rows else batch.take(picked) if len(picked) else None
         return {

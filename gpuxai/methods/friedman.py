@@ -115,7 +115,7 @@ def h_statistic(study: Study, pairs: Any, response: str) -> HStatistic:
     if chosen:
         joint = study.run(Exchanges(study, kind, chosen, values, shares)).states[0]["by_donor"] / state["weight"]
     first, second = np.array(chosen, int).reshape(-1, 2).T
-    about = study.about(f"H² of the {study.model.task.unit_of(kind)}", study.model.engine, "+".join(sorted(devices)))
+    about = study.about(f"H² of the {study.model.task.unit_of(kind)}", study.model.engine, devices)
     pairwise = share(joint - single[:, first] - single[:, second], joint)
     return HStatistic(pairs=[(names[i], names[j]) for i, j in chosen], pairwise=pairwise, overall=overall, **about)
 

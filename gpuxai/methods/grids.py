@@ -43,7 +43,8 @@ class Axes:
         return feature in self._custom
 
     def _ranks(self, size: int) -> np.ndarray:
-        return np.array([rounded((size - 1) * self._shares) for rounded in (np.floor, np.ceil)], np.int64)
+        places = (size - 1) * self._shares
+        return np.array([places, np.ceil(places)], np.int64)
 
     def _distinct(self, feature: int) -> float:
         return np.inf if self._features[feature].categorical else self._resolution
@@ -83,9 +84,15 @@ class GridPlan:
         self.grid = Grid(members, distinct)
         if (size := self.grid.cells * study.model.outputs) > MOST_CELLS:
             raise InputError(f"The grid has {size:,} cells, and the limit is {MOST_CELLS:,}. Lower grid_resolution.")
-        check_fits(8 * math.prod(self.shape), "The grid", "Lower grid_resolution.")
+        if len(members) > 1:
+            check_fits(8 * math.prod(self.shape), "The grid", "Lower grid_resolution.")
         offsets = [
             place[:size] * stride for place, size, stride in zip(places, self.shape, self.grid.strides, strict=True)
         ]
         self.cells = np.asarray(sum(np.ix_(*offsets)))
         self.cells_apart = places[0][self.shape[0] : len(asked[0])]
+
+
+def grid_plans(study: Study, census: Census, sets: Sequence[tuple[int, ...]], axes: Axes) -> list[GridPlan]:
+    columns = census.distributions(axes.needs({at for members in sets for at in members}))
+    return [GridPlan(study, census, members, axes, columns) for members in sets]

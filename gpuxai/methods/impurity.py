@@ -28,5 +28,5 @@ class ImpurityImportance(Result):
 
 def impurity_importance(study: Study) -> ImpurityImportance:
     gains = np.asarray(study.model.impurity(), np.float64)
-    about = study.about("share of the total gain", study.model.engine, "cpu")
+    about = study.about("share of the total gain", study.model.engine, ["cpu"])
     return ImpurityImportance(importances=gains / (gains.sum() or 1), **about)

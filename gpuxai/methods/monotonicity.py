@@ -15,7 +15,7 @@ from gpuxai.errors import InputError
 from gpuxai.execution.reduction import total_weight
 from gpuxai.methods.arguments import feature_sets, one_of
 from gpuxai.methods.census import Census
-from gpuxai.methods.grids import Axes, GridPlan
+from gpuxai.methods.grids import Axes, grid_plans
 from gpuxai.methods.ratios import ratio
 from gpuxai.methods.result import About, Effects, Result, index_of, renamed, tidy
 from gpuxai.methods.study import Method, Study
@@ -76,8 +76,7 @@ class Monotone(Method):
             raise InputError("Monotonicity takes single features whose values have an order.")
         if others := stated.keys() - {at for (at,) in sets}:
             raise InputError(f"directions names {known[others.pop()].name!r}, which is not among the features.")
-        columns = census.distributions(axes.needs({at for (at,) in sets}))
-        self._plans = [GridPlan(study, census, members, axes, columns) for members in sets]
+        self._plans = grid_plans(study, census, sets, axes)
         self._stated = [stated.get(at, np.zeros(model.outputs, int)) for (at,) in sets]
         self._moves = Moves(model, [plan.grid for plan in self._plans], kind, [plan.cells for plan in self._plans])
         self.asks, self.calls = [self._moves], self._moves.responses.calls

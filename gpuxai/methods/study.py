@@ -1,7 +1,7 @@
 """A model and its rows, with where to run: all that a method is planned from."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -94,10 +94,10 @@ class Study:
         return [self.finished(method, state, devices) for method, state in zip(methods, states, strict=True)]
 
     def finished(self, method: Method, state: Any, devices: frozenset[str]) -> Any:
-        return method.finish(state, self.about(method.unit, method.engine, "+".join(sorted(devices))), self)
+        return method.finish(state, self.about(method.unit, method.engine, devices), self)
 
-    def about(self, unit: str, engine: str, device: str) -> About:
-        names, outputs = self.feature_names, list(self.output_names)
+    def about(self, unit: str, engine: str, devices: Iterable[str]) -> About:
+        names, outputs, device = self.feature_names, list(self.output_names), "+".join(sorted(devices))
         return About(
             feature_names=names, output_names=outputs, unit=unit, n_rows=self.table.rows, device=device, engine=engine
         )

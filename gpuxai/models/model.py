@@ -48,6 +48,16 @@ class GridResponses(Protocol):
         """Shaped (outputs, cells, padded rows)."""
 
 
+class LeafCounts(Reduction):
+    """The quickest way to sums of responses, for rows without weights."""
+
+    light = True
+
+    @abstractmethod
+    def sums(self, state: Any, grids: Sequence[Grid]) -> np.ndarray:
+        """Shaped (outputs, cells)."""
+
+
 class Background(Protocol):
     """The rows that SHAP compares with."""
 
@@ -173,8 +183,8 @@ class Model(ABC):
     @abstractmethod
     def on_grids(self, grids: Sequence[Grid], response: Response) -> GridResponses: ...
 
-    def counted_sums(self, grids: Sequence[Grid], response: Response) -> Callable[[Batch], np.ndarray] | None:
-        """If it has one, a quicker way to the first of `on_grids`' moments, for rows without weights."""
+    def leaf_counts(self, sets: Sequence[Sequence[int]], response: Response) -> LeafCounts | None:
+        """For grids of these sets of features, if the response is a plain sum of leaves."""
         return None
 
     @abstractmethod

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +13,7 @@ from gpuxai.data.features import Feature
 from gpuxai.errors import InputError
 from gpuxai.execution.reduction import Reduction, add, total_weight
 from gpuxai.kernels.bins import Bins
-from gpuxai.kernels.counting_tables import CountedSums
+from gpuxai.kernels.counting_tables import Counting
 from gpuxai.kernels.device import Array
 from gpuxai.kernels.events import Grid
 from gpuxai.kernels.forest import Forest
@@ -28,7 +28,7 @@ from gpuxai.kernels.sweep_tables import GridSweep, Rows, Sweep
 from gpuxai.kernels.tour import Tour
 from gpuxai.models.asks import Ask
 from gpuxai.models.joining import join
-from gpuxai.models.model import Attribution, Game, GridResponses, Model, Response, Task
+from gpuxai.models.model import Attribution, Game, GridResponses, LeafCounts, Model, Response, Task
 
 KEPT_STEPS, FEWEST_KEPT = 1 << 22, 8
 """Of the sweeps at points that a model keeps laid out, at 40 bytes a step."""
@@ -113,15 +113,8 @@ class TreeModel(Model):
     def on_grids(self, grids: Sequence[Grid], response: Response) -> GridResponses:
         return _SweptGrids(self, GridSweep(self._sweep, grids, self._links[response]))
 
-    def counted_sums(self, grids: Sequence[Grid], response: Response) -> Callable[[Batch], np.ndarray] | None:
-        if self._links[response] != Link(IDENTITY):
-            return None
-        return partial(self._summed, CountedSums(self._tour, grids))
-
-    def _summed(self, counted: CountedSums, batch: Batch) -> np.ndarray:
-        sums, offsets = counted(batch.device, batch.codes(self.bins), batch.rows), batch.to_host(self.offsets(batch))
-        sums[: len(offsets)] += offsets.sum(axis=1, keepdims=True)
-        return sums
+    def leaf_counts(self, sets: Sequence[Sequence[int]], response: Response) -> LeafCounts | None:
+        return _Counts(self, Counting(self._tour, sets)) if self._links[response] == Link(IDENTITY) else None
 
     def join(self, asks: Sequence[Ask]) -> None:
         for response, link in self._links.items():
@@ -160,6 +153,21 @@ class _SweptGrids:
 
     def each_row(self, batch: Batch) -> Array:
         return self.sweep.each_row(batch.device, self.model.rows(batch), batch.weights)
+
+
+@dataclass(frozen=True)
+class _Counts(LeafCounts):
+    model: TreeModel
+    counting: Counting
+
+    def step(self, batch: Batch) -> dict[str, Any]:
+        totals = self.counting.totals(batch.device, batch.codes(self.model.bins), batch.rows)
+        return {"totals": totals, "rows": batch.rows, "offsets": batch.to_host(self.model.offsets(batch)).sum(axis=1)}
+
+    def sums(self, state: dict[str, Any], grids: Sequence[Grid]) -> np.ndarray:
+        sums = self.counting.sums(state["totals"], state["rows"], grids)
+        sums[: len(state["offsets"])] += state["offsets"][:, None]
+        return sums
 
 
 class _CountPatterns(Reduction):

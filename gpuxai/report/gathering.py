@@ -97,7 +97,7 @@ def _h_squared(study: Study, pairs: list[Pair] | None) -> Result:
             return h_statistic(study, pairs, response)
         except InputError as error:
             reason = reason_of(error)
-    return LeftOut(reason=reason, **study.about("", "", ""))
+    return LeftOut(reason=reason, **study.about("", "", []))
 
 
 class _Plan:
