@@ -137,10 +137,10 @@ def woodelf_dependence(model, X, y, device):
     return woodelf_pdp(model, X, GPU=device == "cuda", verbose=False)
 
 
-def same_as_woodelf_dependence(explainer, theirs):
+def same_as_woodelf_dependence(dependence, explainer, theirs):
     """Its curves are centred on the mean prediction."""
     curves, points = theirs
-    ours = explainer.partial_dependence(custom_values={name: points[name] for name in points}, response="raw")
+    ours = dependence(explainer, custom_values={name: points[name] for name in points})
     for name, curve in curves.items():
         close(np.diff(ours[name].average[0]), np.diff(curve))
 

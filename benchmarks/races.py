@@ -55,6 +55,12 @@ def interactions(rows, peer_rows):
     return Race("interaction summary", "credit", rows, Explainer.shap_interaction_summary, [peer])
 
 
+def raw_dependence(name, interval):
+    ours = partial(Explainer.partial_dependence, response="raw", interval=interval)
+    peer = Peer("Woodelf", peers.woodelf_dependence, ROWS, partial(peers.same_as_woodelf_dependence, ours))
+    return Race(name, "wide", ROWS, ours, [peer])
+
+
 ROWS = 500_000
 ON_CPU = [
     Race("SHAP values", "credit", ROWS, Explainer.shap_values, [native(15_000)]),
@@ -71,9 +77,8 @@ ON_CPU = [
     Race("all PDPs", "credit", ROWS, Explainer.partial_dependence, [
         Peer("scikit-learn", peers.sklearn_dependence, 4000, peers.same_pdp),
     ]),
-    Race("all PDPs of the raw output", "wide", ROWS, partial(Explainer.partial_dependence, response="raw"), [
-        Peer("Woodelf", peers.woodelf_dependence, ROWS, peers.same_as_woodelf_dependence),
-    ]),
+    raw_dependence("all PDPs of the raw output, without intervals", interval=False),
+    raw_dependence("all PDPs of the raw output, with intervals", interval=True),
     Race("all ALEs", "credit", ROWS, Explainer.ale, [
         Peer("PyALE", peers.pyale, 100_000, peers.same_ale),
         Peer("effector", peers.effector_ale, 50_000, peers.same_changes),

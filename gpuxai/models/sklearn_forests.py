@@ -1,5 +1,6 @@
 """Reads scikit-learn's trees, random forests and extra trees."""
 
+import copy
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +20,9 @@ BITSET, HASH = 1, 2
 
 
 def read(model: Any, inputs: Inputs) -> Reading:
+    if getattr(model, "n_jobs", None):
+        model = copy.copy(model)
+        model.n_jobs = None  # a pool takes longer to start than the few rows of the check do
     task, features = estimator_task(model), features_of(model, inputs)
     task = replace(task, raw_unit=task.unit)
     positive_classes = task.kind in ("binary", "multilabel")
