@@ -74,7 +74,7 @@ def own_shap(model, X, y):
     if isinstance(model, lightgbm.LGBMModel):
         return model.predict(X, pred_contrib=True)
     if isinstance(model, catboost.CatBoost):
-        return model.get_feature_importance(catboost.Pool(X), type="ShapValues")
+        return model.get_feature_importance(catboost.Pool(X), type="ShapValues", shap_mode="UsePreCalc")
     return shap.TreeExplainer(model).shap_values(X, check_additivity=False)
 
 

@@ -64,7 +64,7 @@ class Distribution:
 
     def has_fewer(self, distinct: float) -> bool:
         """Of the values that are known so far."""
-        return self.seen < distinct and np.count_nonzero(self.counts[::2]) < distinct
+        return self.seen < distinct and len(self.known_values) < distinct
 
     def open_gaps(self, needs: Sequence[Need]) -> np.ndarray:
         """The gaps that hide what is needed."""

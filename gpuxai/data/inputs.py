@@ -1,7 +1,7 @@
 """A table's columns as a model's inputs: what a reader may need to know of them before any is decoded."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
@@ -13,6 +13,7 @@ import pyarrow as pa
 from gpuxai.data.batch import Batch, Layout
 from gpuxai.data.decode import Dialect, RawColumn, distinct_labels, is_gpu_series, label_of
 from gpuxai.data.features import Feature, plain
+from gpuxai.data.later import Runner
 from gpuxai.data.table import Part, Table
 from gpuxai.kernels.cpu import CPU
 
@@ -37,15 +38,15 @@ class Inputs:
     names: Sequence[Hashable]
     """The features'."""
     bare_array: bool
-    map_parts: Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
+    runner: Runner
 
     @cached_property
     def _head(self) -> Table:
-        return self.table.subset(np.arange(min(FIRST_ROWS, self.table.rows)))
+        return self.table.subset(np.arange(min(FIRST_ROWS, self.table.rows))).held(self.runner, self.columns)
 
     @cached_property
     def _described(self) -> tuple[list[str], bool]:
-        return self.map_parts(partial(_describe, self.columns), self._head.parts[:1])[0]  # type: ignore[no-any-return]
+        return self.runner.map(partial(_describe, self.columns), self._head.parts[:1])[0]  # type: ignore[no-any-return]
 
     @property
     def kinds(self) -> list[str]:
@@ -67,7 +68,7 @@ class Inputs:
         if not places:
             return []
         parts = (self._head if first_only else self.table).parts
-        found = self.map_parts(partial(_labels, self.columns, places, declared), parts)
+        found = self.runner.map(partial(_labels, self.columns, places, declared), parts)
         labels = []
         for place, lists in zip(places, zip(*found, strict=True), strict=True):
             kind, merged = self._described[0][place], list(dict.fromkeys(chain(*lists)))
@@ -79,7 +80,7 @@ class Inputs:
         """For some columns, each distinct value as it is written, and the label that it is read as, or None."""
         if not places:
             return []
-        found = self.map_parts(partial(_spellings, self.columns, places), self.table.parts)
+        found = self.runner.map(partial(_spellings, self.columns, places), self.table.parts)
         merged = [dict(chain(*(own.items() for own in parts))) for parts in zip(*found, strict=True)]
         return [
             own if self.kinds[place] in LABELLED else {text: _number(label) for text, label in own.items()}
@@ -88,7 +89,7 @@ class Inputs:
 
     def first_batch(self, layout: Layout) -> Batch:
         """The first rows, on the CPU."""
-        return Batch(CPU, *self.map_parts(partial(_first_arrays, layout), self._head.parts[:1])[0])
+        return Batch(CPU, *self.runner.map(partial(_first_arrays, layout), self._head.parts[:1])[0])
 
     def first_rows(self, features: Sequence[Feature]) -> np.ndarray:
         """Shaped (rows, features)."""
@@ -137,6 +138,8 @@ def _kind(column: RawColumn, dialect: Dialect) -> str:
 
 
 def _labels(columns: Sequence[Hashable], places: Sequence[int], declared: bool, part: Part) -> list[list[Any]]:
+    if min(places) >= len(columns) and part.beside and part.keep is None:
+        return [distinct_labels(part.beside[place - len(columns)], Dialect(), declared) for place in places]
     read = sorted({place for place in places if place < len(columns)}) or [0]
     found: list[dict[Any, None]] = [{} for _ in places]
     for chunk in part.chunks([columns[place] for place in read], SCAN_ROWS):

@@ -80,15 +80,17 @@ class Columns(Piece):
 
 
 class Excerpt:
-    """Some rows of a piece, read once and held. It gives the columns that it was made with."""
+    """Some rows of a piece, read once and held. After the named columns it gives those that were beside them."""
 
-    def __init__(self, piece: Piece, runs: list[tuple[Numbers, list[RawColumn]]]) -> None:
-        self.dialect, self._runs = piece.dialect, runs
+    def __init__(self, piece: Piece, names: Sequence[Hashable], runs: list[tuple[Numbers, list[RawColumn]]]) -> None:
+        self.dialect, self._runs, self._named = piece.dialect, runs, len(names)
+        self._places = {name: at for at, name in enumerate(names)}
         # The method of a piece in memory would keep all its rows alive.
         self.place = _nowhere if isinstance(piece, Columns) else piece.place
 
     def numbered(self, names: Sequence[Hashable], on_gpu: bool) -> Iterator[tuple[Numbers, list[RawColumn]]]:
-        return iter(self._runs)
+        for rows, columns in self._runs:
+            yield rows, [*(columns[self._places[name]] for name in names), *columns[self._named :]]
 
 
 def _nowhere(row: int) -> str:

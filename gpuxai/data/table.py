@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuxai.data.decode import Dialect, RawColumn
-from gpuxai.data.later import Attachment
+from gpuxai.data.later import Attachment, Runner
 from gpuxai.data.pieces import Columns, Excerpt, Numbers, take
 from gpuxai.errors import InputError
 from gpuxai.kernels.device import MOST_ROWS_AT_ONCE
@@ -91,7 +92,8 @@ class Part:
 
     def excerpt(self, names: Sequence[Hashable]) -> Excerpt:
         """A piece that holds these rows, with the columns beside them."""
-        return Excerpt(self.piece, [(chunk.source_rows, chunk.columns) for chunk in self.chunks(names, self.rows)])
+        runs = [(chunk.source_rows, chunk.columns) for chunk in self.chunks(names, self.rows)]
+        return Excerpt(self.piece, names, runs)
 
     def split(self, most_rows: int) -> list["Part"]:
         """Parts that each read the same piece, as far as their own rows."""
@@ -131,6 +133,11 @@ class Table:
                     replace(part, rows=len(own), start=first, keep=own if part.keep is None else part.keep[own])
                 )
         return Table(parts)
+
+    def held(self, runner: Runner, names: Sequence[Hashable]) -> "Table":
+        """With the named columns read once, and kept where they were read."""
+        excerpts = runner.hold(partial(Part.excerpt, names=names), self.parts)
+        return Table([replace(part, piece=own, beside=()) for part, own in zip(self.parts, excerpts, strict=True)])
 
     def row_numbers(self, fetch: Callable[[list[Any]], list[Any]]) -> np.ndarray:
         """Where its rows are in the user's table."""

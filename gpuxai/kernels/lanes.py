@@ -338,7 +338,7 @@ def as_bits(typing: Any, mask: Mask) -> Any:
 
 
 @intrinsic
-def as_mask(typing: Any, bits: int) -> Mask:
+def as_mask(typing: Any, bits: Any) -> Mask:
     """Undoes `as_bits`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:

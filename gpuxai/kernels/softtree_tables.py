@@ -66,7 +66,7 @@ class SoftTree:
         width, pitch = self._forest.width, codes.shape[1]
         result = device.empty((width, self._forest.outputs // width * self.cells, pitch), np.float32)
         for k, (layout, factors) in self._passes.items():
-            layout.launch(device, *factors.on(device), codes, result[k])
+            layout.launch(device, factors.on(device)[0], codes, result[k])
         if self._derived is not None:
             result[self._derived] = 0
             result[self._derived] = 0 - result.sum(axis=0)

@@ -66,7 +66,8 @@ class Tour:
         left = np.where(leaves, LEAF, forest.left)
         other.steps, other.node, other.parent, other.starts, _ = _walk(left, forest.right, shares, forest.roots)
         kept = step_of[other.node]
-        other.steps[:, FEATURE : OPERAND + 1], other.shares = self.steps[kept, FEATURE : OPERAND + 1], self.shares[kept]
+        other.steps[:, FEATURE : OPERAND + 1] = self.steps.take(kept, axis=0)[:, FEATURE : OPERAND + 1]
+        other.shares = self.shares.take(kept, axis=0)
         other._set_players(self._players)
         return other
 

@@ -3,13 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gpuxai.data.batch import Layout
-from gpuxai.data.table import Part, Table, choose_rows
+from gpuxai.data.table import Table, choose_rows
 from gpuxai.execution.executor import Executor
 from gpuxai.execution.progress import progress_bar
 from gpuxai.execution.reduction import Pass, Reduced, Reduction
@@ -75,9 +74,7 @@ class Study:
         if not samples:
             return
         positions = np.unique(np.concatenate(list(samples.values())))
-        parts = self.table.subset(positions).parts
-        excerpts = self.executor.hold(partial(Part.excerpt, names=self.layout.names), parts)
-        held = Table([replace(part, piece=own, beside=()) for part, own in zip(parts, excerpts, strict=True)])
+        held = self.table.subset(positions).held(self.executor, self.layout.names)
         for count, own in samples.items():
             self.table.samples[count, self.seed] = held.subset(positions.searchsorted(own))
 

@@ -5,9 +5,7 @@ function of a number becomes a threshold on the number, found to the last bit by
 """
 
 import copy
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -17,11 +15,13 @@ from gpuxai.data.features import Feature
 from gpuxai.data.pieces import Columns, names_of
 from gpuxai.errors import InputError
 from gpuxai.kernels.forest import LEAF, Forest, SetSplits
+from gpuxai.models.bisection import least_reaching
 from gpuxai.models.columnwise import LARGEST, Columnwise
 from gpuxai.models.trees import Reading
 
 TRIAL_CELLS = 1 << 18
 """Of one call of the transforms, where the thresholds are few enough."""
+FEW_FEATURES = 8
 
 
 class Folding:
@@ -84,14 +84,19 @@ class Folding:
     def _missing_rows(self) -> list[np.ndarray | None]:
         """For each feature, the trees' values when it is missing, or None if the Pipeline refuses that."""
 
-        def attempt(features: range) -> list[np.ndarray | None]:
+        found: dict[int, np.ndarray] = {}
+        # Encoders are the likeliest to refuse, so the categories are tried apart from the numbers.
+        is_number = np.array([feature.levels is None for feature in self._transforms.features])
+        pending = [np.flatnonzero(is_number).tolist(), np.flatnonzero(~is_number).tolist()]
+        for features in filter(None, pending):
             try:
-                return [self._varied({at: np.full(1, np.nan) for at in features})[0]] * len(features)
+                row = self._varied({at: np.full(1, np.nan) for at in features})[0]
             except InputError:
-                half = len(features) // 2
-                return attempt(features[:half]) + attempt(features[half:]) if half else [None]
-
-        return attempt(range(len(self._example)))
+                parts = 2 if len(features) > FEW_FEATURES else len(features)
+                pending += [features[part::parts] for part in range(parts) if parts > 1]
+            else:
+                found |= dict.fromkeys(features, row)
+        return [found.get(at) for at in range(len(is_number))]
 
     def _fold_numbers(self, forest: Forest, nodes: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
         """Sets the thresholds. Gives the cuts of the features whose splits must be sets instead.
@@ -109,49 +114,20 @@ class Folding:
                 banded.update([at] * len(edges))
             goals[at], places[at] = np.unique(np.concatenate(pairs), axis=0, return_inverse=True)
 
-        def reached(trials: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
-            values = self._varied({at: own.ravel() for at, own in trials.items()}, exact=False)
-            rows = {at: np.arange(own.size).reshape(own.shape) for at, own in trials.items()}
-            return {at: values[rows[at], own[:, 0].astype(int)] >= own[:, 1] for at, own in goals.items()}
+        if not goals:
+            return {}
+        sizes = [len(own) for own in goals.values()]
+        features, (columns, edges) = np.repeat(list(goals), sizes), np.concatenate(list(goals.values())).T
 
-        trial_rows = TRIAL_CELLS // len(inner.features)
-        found = _least_reaching(reached, {at: len(own) for at, own in goals.items()}, trial_rows)
+        def transformed(which: np.ndarray, trials: np.ndarray) -> np.ndarray:
+            own = features[which]
+            rows = (np.arange(len(own)) - own.searchsorted(own)) * len(trials) + np.arange(len(trials))[:, None]
+            values = np.tile(self._example, (rows.max() + 1, 1))
+            values[rows, own] = trials
+            return self.inner_values(values, exact=False)[rows, columns[which].astype(int)]
+
+        least = least_reaching(transformed, edges, features, TRIAL_CELLS // len(inner.features))
+        found = dict(zip(goals, np.split(least, np.cumsum(sizes)[:-1]), strict=True))
         for at, own in nodes.items():
             forest.threshold[own] = found[at][places[at].ravel()[: len(own)]]
         return {at: np.unique(found[at][np.isfinite(found[at])]) for at in banded}
-
-
-Arrays = dict[int, np.ndarray]
-
-
-def _middle(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    return (low >> 1) + (high >> 1) + (low & high & 1)  # their sum can overflow
-
-
-def _halved(low: np.ndarray, high: np.ndarray, times: int) -> np.ndarray:
-    """The ends of the parts, shaped (2 ** times + 1, ranges)."""
-    ends = np.stack([low, high])
-    for _ in range(times):
-        ends = np.insert(ends, np.arange(1, len(ends)), _middle(ends[:-1], ends[1:]), axis=0)
-    return ends
-
-
-def _least_reaching(reached: Callable[[Arrays], Arrays], sizes: dict[int, int], trial_rows: int) -> Arrays:
-    """For each rising test, the least float that passes it: -inf if all within LARGEST do, and inf if none."""
-
-    def as_float(rank: Any) -> Any:
-        return np.copysign(np.abs(rank).view(np.float64), rank)
-
-    if not sizes:
-        return {}
-    top = np.float64(LARGEST).view(np.int64)
-    failing = {at: np.full(size, -top - 1) for at, size in sizes.items()}
-    passing = {at: np.full(size, top + 1) for at, size in sizes.items()}
-    # A call of the Pipeline costs more than a few rows do, so each round halves the ranges several times.
-    halvings = max((trial_rows // max(sizes.values())).bit_length() - 1, 1)
-    for _ in range(0, 64, halvings):
-        ends = {at: _halved(failing[at], passing[at], halvings) for at in sizes}
-        for at, passed in reached({at: as_float(own[1:-1].clip(-top, top)) for at, own in ends.items()}).items():
-            last, own = (~passed).sum(axis=0), np.arange(sizes[at])
-            failing[at], passing[at] = ends[at][last, own], ends[at][last + 1, own]
-    return {at: np.select([own <= -top, own > top], [-np.inf, np.inf], as_float(own)) for at, own in passing.items()}

@@ -80,7 +80,7 @@ def _transformed_inputs(transforms: Columnwise, inputs: Inputs) -> Inputs:
         levels[:, at] = np.arange(len(levels)) % counts[at]
     rows = transforms.transform(np.concatenate([first, levels]))
     source = Memory(rows.toarray() if sparse.issparse(rows) else rows)
-    return Inputs(source.table(source.names, []), source.names, source.names, source.bare_array, Threads().map)
+    return Inputs(source.table(source.names, []), source.names, source.names, source.bare_array, Threads())
 
 
 def _staged(whole: Any, final: Any, transforms: Columnwise, inputs: Inputs, setting: Setting) -> CalledModel:
