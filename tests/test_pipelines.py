@@ -16,6 +16,8 @@ from sklearn.pipeline import make_pipeline
 from test_libraries import graded, raw, responses
 
 from gpuxai import Explainer, InputError
+from gpuxai.models.bisection import least_reaching
+from gpuxai.models.columnwise import LARGEST
 
 NUMBERS = ["income", "debt", "loans"]
 
@@ -221,3 +223,26 @@ def test_categories_pass_through_to_the_trees(final, grades, tmp_path):
     transforms = make_column_transformer((pre.StandardScaler(), ["income"]), remainder="passthrough")
     model = make_pipeline(transforms.set_output(transform="pandas"), final()).fit(X, y > 3)
     assert_same_log_loss(model, model, X, y > 3, tmp_path / "rows.csv")
+
+
+@pytest.mark.parametrize("most_trials", [1, 5000])
+def test_rising_functions_are_inverted_to_the_last_bit(most_trials):
+    kinds = [
+        lambda x: x,
+        lambda x: (x - 1e5) / 3e4,
+        lambda x: (x.astype(np.float32) - np.float32(0.3)) * np.float32(7),
+        np.cbrt,
+        np.floor,
+        lambda x: x.clip(-1, 1),
+        lambda x: 0 * x,
+    ]
+    goals = np.tile([-1e40, -10 / 3, -1, 0, 5e-324, 0.1, 2, 1e40], len(kinds))
+    groups = np.arange(len(goals)) // 8
+
+    def functions(which, trials):
+        return np.column_stack([kinds[group](own) for group, own in zip(groups[which], trials.T, strict=True)])
+
+    least, everything = least_reaching(functions, goals, groups, most_trials), np.arange(len(goals))
+    at, below = functions(everything, np.clip([least, np.nextafter(least, -np.inf)], -LARGEST, LARGEST))
+    np.testing.assert_array_equal(at >= goals, least < np.inf)
+    np.testing.assert_array_equal(below >= goals, least == -np.inf)

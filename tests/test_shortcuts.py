@@ -51,3 +51,34 @@ def test_one_sweep_gives_each_method_its_own_numbers(name, device, monkeypatch):
     assert joint and joints == {None}
     for ours, theirs in zip(together, alone, strict=True):
         assert_close(ours, theirs, 1e-12)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_pdps_without_intervals(name, place):
+    case, features = fitted(name), ["income", "home", ("debt", "loans"), "loans"]
+    explainer = case.explainer(special_values={"loans": [0]}, **place)
+    ours = explainer.partial_dependence(features, 7, response="raw", interval=False)
+    usual = explainer.partial_dependence(features, 7, response="raw")
+    assert list(ours) == features and (ours.device, ours.n_rows, ours.unit) == (usual.device, ROWS, usual.unit)
+    for key, curve in ours.items():
+        expected = oracles.partial_dependence(case.raw, case.X, curve.feature_names, curve.grid_values)
+        assert curve.interval is None and usual[key].interval is not None
+        assert_close(curve.average, expected, 1e-5)
+        pd.testing.assert_frame_equal(curve.to_frame(), usual[key].to_frame().drop(columns=["low", "high"]), atol=1e-5)
+
+
+@pytest.mark.parametrize("response", ["raw", "auto"])
+@pytest.mark.parametrize("given", ["sample_weight", "offset", "by"])
+def test_declining_intervals_changes_no_average(given, response):
+    arguments = {"sample_weight": WEIGHTS, "offset": np.random.default_rng(0).normal(size=(ROWS, 3))}
+    explainer = fitted("xgboost multiclass").explainer(**{name: arguments[name] for name in arguments.keys() & {given}})
+    options = {"response": response, "by": np.arange(ROWS) % 2 if given == "by" else None}
+    ours, usual = (explainer.partial_dependence(interval=wanted, **options).to_frame() for wanted in (False, True))
+    pd.testing.assert_frame_equal(ours, usual.drop(columns=["low", "high"]), atol=1e-5)
+
+
+def test_pairs_are_ranked_with_the_weights():
+    explainer = fitted("xgboost multiclass").explainer(sample_weight=WEIGHTS)
+    values = explainer.shap_interaction_values()
+    assert_close(values.strengths(), np.average(abs(values.values), 0, WEIGHTS), 1e-6)
+    assert values.strongest_pairs() == explainer.shap_interaction_summary().strongest_pairs()

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from oracles import assert_close, path_dependent_worth, shapley, shapley_interactions
 
+from gpuxai.kernels.counting_tables import Counting
 from gpuxai.kernels.cpu import CPU, Cpu
 from gpuxai.kernels.device import Notes
 from gpuxai.kernels.events import Grid
@@ -174,16 +175,29 @@ def check_points(device, case):
         case.check(device, ours, case.predict([*changes, {}]))
 
 
-def check_grids(device, case):
+def random_grids(case):
+    """With the values that each cell stands for."""
     grids, changes = [], []
     for group in case.groups() + case.groups():
         axes = [case.values(case.random.integers(1, 8 - len(group))) for _ in group]
         axes = [np.sort(axis) if case.random.random() < 0.7 else axis for axis in axes]
         grids.append(Grid(tuple(group), tuple(map(case.tour.bins.encode_column, group, axes))))
         changes += [dict(zip(group, point, strict=True)) for point in itertools.product(*axes)]
+    return grids, changes
+
+
+def check_grids(device, case):
+    grids, changes = random_grids(case)
     weights = device.columns(np.ones((1, len(case.X))))
     ours = GridSweep(case.sweep, grids, RAW).each_row(device, case.rows(device), weights)
     case.check(device, ours, case.predict(changes))
+
+
+def check_counts(device, case):
+    grids, changes = random_grids(case)
+    counting, rows = Counting(case.tour, [grid.features for grid in grids]), len(case.X)
+    ours = counting.sums(counting.totals(device, case.rows(device).codes, rows), rows, grids)
+    assert_close(ours, case.predict(changes).sum(axis=2), 1e-12)
 
 
 def check_joint(device, case):
@@ -212,7 +226,7 @@ def check_joint(device, case):
         assert_close(moves["rows"][way], [own.any(axis=0) @ weights for own in sizes], 1e-12)
 
 
-SWEEPS = pytest.mark.parametrize("check", [check_points, check_grids, check_joint])
+SWEEPS = pytest.mark.parametrize("check", [check_points, check_grids, check_counts, check_joint])
 
 
 @SWEEPS
@@ -241,6 +255,13 @@ def test_fixed_point_sums_may_wrap_around_on_the_way(device, check):
         case = Case(random, trees, 3, 1, 8, 100)
         assert case.sweep.sum_dtype == "int32"
         check(device, case)
+
+
+@pytest.mark.parametrize("rows", [4095, 4096, 9000])
+def test_counts_of_rows_that_fill_whole_words(device, rows):
+    case = Case.seeded(12)
+    case.X = case.values(rows, case.forest.features)
+    check_counts(device, case)
 
 
 def soft_values(device, case, tour, wanted):
@@ -292,7 +313,7 @@ def test_soft_trees_of_random_forests(device):
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_soft_trees_of_votes_with_uncovered_sides(device, classes):
-    """Leaves that add up to 1 give the last output for nothing."""
+    """Leaves that add up to 1 give one output for nothing."""
     random = np.random.default_rng(classes)
     for shape in ("full", "chain", "any"):
         trees = [grow(random, 40, shape, lambda _: random.integers([4, 6]), classes) for _ in range(2)]
@@ -300,6 +321,21 @@ def test_soft_trees_of_votes_with_uncovered_sides(device, classes):
             tree.value[:] = random.dirichlet(np.ones(classes), len(tree.value))
             tree.cover[random.choice(tree.left[tree.left != LEAF], 10)] = 0
         check_soft_tree(device, Case(random, trees, 4, classes, 6, 50, averaged=True))
+
+
+@pytest.mark.parametrize("most_pruned", [0, 1 << 21])
+def test_soft_trees_of_pure_leaves(device, monkeypatch, most_pruned):
+    """Most subtrees lack most classes, and one class is in no leaf. Without room, only some classes are pruned."""
+    monkeypatch.setattr("gpuxai.kernels.softtree_tables.MOST_PRUNED_SPLITS", most_pruned)
+    random = np.random.default_rng(0)
+    for shape in ("full", "any"):
+        trees = [grow(random, size, shape, lambda _: random.integers([5, 6]), 12) for size in (0, 1, 60, 60)]
+        for tree in trees:
+            tree.value[:] = np.eye(12)[random.integers(11, size=len(tree.value))]
+        case = Case(random, trees, 5, 12, 6, 50, averaged=True)
+        layouts = {layout for layout, _ in SoftTree(case.tour)._passes.values()}
+        assert len(layouts) == 11 if most_pruned else 2 < len(layouts) < 11
+        check_soft_tree(device, case)
 
 
 def by_leaves(case):

@@ -95,6 +95,8 @@ class InteractionValues(InteractionRows):
     values: np.ndarray
     """(n, F, F) or (n, F, F, K). With P pairs, (n, P) or (n, P, K). Float32."""
     base_values: np.ndarray
+    weights: np.ndarray | None = None
+    """(n,), if the rows have any."""
 
     def cells(self) -> np.ndarray:
         return self.values.reshape(len(self.values), -1, len(self.output_names))
@@ -106,9 +108,11 @@ class InteractionValues(InteractionRows):
 
     def strengths(self) -> np.ndarray:
         # In blocks, so that the values are not held twice.
-        blocks = np.array_split(self.cells(), -(-self.values.size // BLOCK_CELLS))
-        sums = Threads().map(lambda own: np.abs(own).sum(axis=0, dtype=np.float64), blocks)
-        means = np.sum(sums, axis=0) / len(self.values)
+        count = -(-self.values.size // BLOCK_CELLS)
+        weights = np.ones(len(self.values)) if self.weights is None else self.weights
+        blocks = list(zip(np.array_split(self.cells(), count), np.array_split(weights, count), strict=True))
+        sums = Threads().map(lambda own: np.einsum("rck,r->ck", np.abs(own[0]), own[1]), blocks)
+        means = np.sum(sums, axis=0) / total_weight(weights.sum())
         return _matrix(means, _cells(self.feature_names, self.pairs), len(self.feature_names))
 
     def _beginning(self, count: int) -> Self:
@@ -213,6 +217,8 @@ class Values(Interacting):
     def step(self, batch: Batch) -> Waiting:
         arrays = self.rows(batch)
         arrays["values"] = _with_zeros(arrays["values"].T).take(self.places[*self.asked.T], axis=1).T
+        if batch.weighted:
+            arrays["weights"] = batch.to_host(batch.weights)[0]
         return self._store.put(batch.start, arrays)
 
     def finish(self, state: Waiting, about: About, study: Study) -> InteractionValues:
@@ -222,6 +228,7 @@ class Values(Interacting):
             values = values.reshape(len(data), self.features, self.features, self.outputs)
         fields = {
             "pairs": self.pairs,
+            "weights": arrays.get("weights"),
             "base_values": drop_single_output(arrays["base_values"]),
             **row_fields(study, self.players),
         }
