@@ -15,7 +15,7 @@ from gpuxai import Explainer
 from gpuxai.data.batch import Batch
 from gpuxai.kernels.cpu import CPU
 from gpuxai.kernels.device import Scratch
-from gpuxai.kernels.lanes import WIDTH, vectorized
+from gpuxai.kernels.lanes import BIT_ROWS, vectorized
 from gpuxai.kernels.softtree_tables import SoftTree
 from gpuxai.kernels.steps import DOWN, ECHO, FEATURE, OP, UP
 
@@ -62,14 +62,16 @@ def sweep_work(tour, values, donors):
             on[step] = on[parent >> 1] & (left[parent >> 1] != parent & 1)
     for own in donors:
         moves[splits] |= tour.forest.goes_left(tour.node[splits], own) != left[splits]
-    listed = (on & moves).reshape(len(on), -1, WIDTH).any(axis=2).sum(axis=0).mean()
+    listed = (on & moves).reshape(len(on), -1, BIT_ROWS).any(axis=2).sum(axis=0).mean()
     return 0, REPEATS * listed + 2 * int((tour.steps[:, OP] == DOWN).sum())
 
 
 if __name__ == "__main__":
     numbers = CPU.columns(np.ones((3, ROWS), np.float32))
-    a_multiply = seconds_a_row(lambda: CPU.launch(multiply, TURNS, numbers)) / (3 * TURNS)
-    a_store = seconds_a_row(lambda: CPU.launch(store, TURNS, numbers, Scratch(CELLS, np.float32))) / TURNS
+    a_multiply = seconds_a_row(lambda: CPU.launch(multiply, TURNS, numbers, width=BIT_ROWS)) / (3 * TURNS)
+    a_store = (
+        seconds_a_row(lambda: CPU.launch(store, TURNS, numbers, Scratch(CELLS, np.float32), width=BIT_ROWS)) / TURNS
+    )
 
     X = models.rows("credit", ROWS)[0].to_numpy(np.float64)
     model = Explainer(models.model("credit"), X)._study.model

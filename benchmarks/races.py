@@ -15,7 +15,7 @@ from typing import NamedTuple
 import models
 import numpy as np
 import peers
-from timing import median, print_header, print_row, timed
+from timing import print_header, print_row, timed
 
 from gpuxai import Explainer
 
@@ -110,21 +110,23 @@ def run(race: Race, device: str, repeats: int, resident: bool = False) -> None:
     if race.ours is peers.our_background_values:
         peers.background_of(race.rows)  # made before the clock starts
     race.ours(Explainer(model, X, y, device=device))
-    _, seconds = timed(lambda: race.ours(Explainer(model, X, y, device=device)), repeats)
-    ours = np.array(seconds) / race.rows * 1e6
     for peer in race.peers:
         given = frame if peer.name == "Woodelf" else X
         peer.run(model, given[:200], y[:200], device)
-        theirs, seconds = timed(partial(peer.run, model, given[: peer.rows], y[: peer.rows], device), repeats)
+        ours, other = [], []
+        for _ in range(repeats):  # in turns, so that a busy spell slows both sides
+            ours += timed(lambda: race.ours(Explainer(model, X, y, device=device)), 1)[1]
+            theirs, seconds = timed(partial(peer.run, model, given[: peer.rows], y[: peer.rows], device), 1)
+            other += seconds
         peer.check(Explainer(model, frame[: peer.rows], y[: peer.rows], device=device), theirs)
-        other = np.array(seconds) / peer.rows * 1e6
+        ours, other = np.array(ours) / race.rows * 1e6, np.array(other) / peer.rows * 1e6
         print_row(
             f"{race.name}, *{race.model}*{', rows on the device' * resident}",
             f"{race.rows:,}",
-            f"{median(ours):.3g}",
+            f"{np.median(ours):.3g}",
             f"{peer.name} on {peer.rows:,}",
-            f"{median(other):,.{0 if median(other) > 10 else 2}f}",
-            f"**{median(other) / median(ours):.3g}×** ({other[0] / ours[-1]:.3g}–{other[-1] / ours[0]:.3g})",
+            f"{np.median(other):,.{0 if np.median(other) > 20 else 1}f}",
+            f"**{np.median(other / ours):.3g}×** ({min(other / ours):.3g}–{max(other / ours):.3g})",
         )
 
 
@@ -139,7 +141,7 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--loops", action="store_true")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
     packages = ["xgboost", "scikit-learn", "shap", "shapiq", "PyALE", "effector", "woodelf-explainer"]
     print_header(packages, "work", "rows", "ours, µs a row", "peer and its rows", "µs a row", "ratio (range)")

@@ -17,7 +17,7 @@ from test_libraries import graded, raw, responses
 
 from gpuxai import Explainer, InputError
 from gpuxai.models.bisection import least_reaching
-from gpuxai.models.columnwise import LARGEST
+from gpuxai.models.columnwise import LARGEST, Columnwise
 
 NUMBERS = ["income", "debt", "loans"]
 
@@ -246,3 +246,28 @@ def test_rising_functions_are_inverted_to_the_last_bit(most_trials):
     at, below = functions(everything, np.clip([least, np.nextafter(least, -np.inf)], -LARGEST, LARGEST))
     np.testing.assert_array_equal(at >= goals, least < np.inf)
     np.testing.assert_array_equal(below >= goals, least == -np.inf)
+
+
+def sparse_forest(trees=2):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"a": random.normal(size=600), "c": random.choice(list("pqrst"), 600)})
+    parts = (pre.MinMaxScaler(), ["a"]), (pre.OneHotEncoder(), ["c"])
+    steps = make_column_transformer(*parts, sparse_threshold=1), ensemble.ExtraTreesRegressor(trees)
+    return make_pipeline(*steps).fit(X, X["a"] + (X["c"] == "q")), X
+
+
+def test_a_forest_refuses_missing_values_in_a_sparse_matrix():
+    model, X = sparse_forest()
+    values = Explainer(model, X).shap_values()
+    assert values.engine == "gpuxai"
+    assert_close(values.values.sum(axis=1) + values.base_values, model.predict(X), 1e-5)
+    with pytest.raises(InputError, match="'a' has no value in row 300"):
+        Explainer(model, X.assign(a=X["a"].mask(X.index == 300))).shap_values()
+
+
+def test_many_thresholds_are_folded_in_calls_of_bounded_size(monkeypatch):
+    (model, X), rows, transform = sparse_forest(5), [], Columnwise.transform
+    expected = Explainer(model, X).hashes().trees
+    monkeypatch.setattr("gpuxai.models.folding.MOST_CELLS", 6 * 1000)
+    monkeypatch.setattr(Columnwise, "transform", lambda own, given: rows.append(len(given)) or transform(own, given))
+    assert Explainer(model, X).hashes().trees == expected and max(rows) == 1000

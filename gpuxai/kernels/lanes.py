@@ -130,7 +130,7 @@ def _width(*kinds: Any) -> int:
 
 
 def _common(*kinds: Any) -> LanesType:
-    """Scalars take the lanes' type, and mixed lanes the wider of theirs, as in C."""
+    """Scalars take the lanes' type, and mixed lanes the wider of theirs, as in C. Scalar ints alone give int32."""
     order = [types.int32, types.uint32, types.int64, types.float32, types.float64]
     dtypes = [kind.dtype for kind in kinds if isinstance(kind, LanesType)] or [k for k in kinds if k in order[-2:]]
     return LanesType(max(dtypes or [types.int32], key=order.index), _width(*kinds))

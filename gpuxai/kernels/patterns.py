@@ -53,19 +53,20 @@ def pattern_at(
     """
     slot = slots[unit]
     pattern = patterns[slot]
+    zero = 0 * pattern  # which gives a bit the patterns' type
     split = first_splits[unit]
     while True:
         at = 3 * split
         left = goes_left(codes[splits[at]], splits[at + 1], splits[at + 2], bitsets)
-        pattern = pattern | where(left, 0, ways[split])
+        pattern = pattern | where(left, 0, zero | ways[split])
         split += 1
         if split == first_splits[unit + 1]:
             break
     own = bits[unit]
     if own != 0:
         above = patterns[slot]
-        patterns[(slot | 1) + 1] = above | where(left, 0, own)
-        patterns[(slot | 1) + 2] = above | where(left, own, 0)
+        patterns[(slot | 1) + 1] = above | where(left, 0, zero | own)
+        patterns[(slot | 1) + 2] = above | where(left, zero | own, 0)
     return pattern
 
 

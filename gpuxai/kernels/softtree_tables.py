@@ -1,7 +1,6 @@
 """Lays a tour out for the soft-tree kernel, and launches it."""
 
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +20,9 @@ from gpuxai.kernels.device import (
 from gpuxai.kernels.factors import ECHO_SLOT, FACTORS, GAP, POINT, POINTS_AT, PULL_LEFT, PULL_RIGHT
 from gpuxai.kernels.forest import LEAF
 from gpuxai.kernels.forks import PLAIN_FORK, SPUR
+from gpuxai.kernels.pair_links import Links, linked_pairs, links_of
 from gpuxai.kernels.softtree import FEWEST_POINTS, soft_tree
-from gpuxai.kernels.steps import DOWN, ECHO, FORK, HERE, LEFT, OP, PARTNER, PLAYER, STEP, TWIG, UP
+from gpuxai.kernels.steps import DOWN, ECHO, FORK, HERE, LEFT, OP, PARTNER, STEP, TWIG, UP
 from gpuxai.kernels.tour import Tour
 
 STEP_BYTES = 4 * (STEP + FACTORS)
@@ -37,14 +37,14 @@ class SoftTree:
     effect is the SHAP value less the listed pairs, so it needs all of its feature's.
 
     Where leaves have several numbers, each takes a pass of its own, without the subtrees in which it is level.
-    In a forest's deep trees, those are most.
+    With many classes, those are most of an unpruned forest.
     """
 
     def __init__(self, tour: Tour, wanted: np.ndarray | None = None) -> None:
         forest = self._forest = tour.forest
         self.base_values = forest.intercept + forest.weight * tour.by_output(tour.tree_means)
-        links = _links(tour, wanted)
-        self.pairs = _linked_pairs(links, tour.player_count)
+        links = links_of(tour, wanted)
+        self.pairs = linked_pairs(links, tour.player_count)
         self.cells = tour.player_count + len(self.pairs)
         levels = _levels(forest.value, forest.left, forest.right, tour.node[tour.steps[:, OP] != DOWN])
         splits, sizes = int((tour.steps[:, OP] != UP).sum()), np.isnan(levels).sum(axis=1)
@@ -58,7 +58,7 @@ class SoftTree:
         self._passes: dict[int, tuple[_Layout, Tables]] = {}
         for k, prune in zip(by_size.tolist(), affordable & (sizes[by_size] < PRUNED_SHARE * splits), strict=True):
             own = tour.pruned(~np.isnan(levels[k])) if prune else tour
-            layout = _Layout(own, _links(own, wanted), self.pairs) if prune else whole()
+            layout = _Layout(own, links_of(own, wanted), self.pairs) if prune else whole()
             self._passes[k] = layout, Tables(factors=_step_factors(own, layout.plain_forks, levels[k]))
 
     def __call__(self, device: Device, codes: Array) -> Array:
@@ -76,7 +76,7 @@ class SoftTree:
 class _Layout:
     """All that the kernel needs but for the leaves."""
 
-    def __init__(self, tour: Tour, links: "_Links", pairs: np.ndarray) -> None:
+    def __init__(self, tour: Tour, links: Links, pairs: np.ndarray) -> None:
         forest, steps, interacting = tour.forest, tour.steps.copy(), len(pairs) > 0
         points = quadrature_points(tour.path_players).clip(FEWEST_POINTS)
         at_points, steps[:, POINTS_AT], shared = _point_factors(tour, points, interacting)
@@ -189,47 +189,3 @@ def _point_factors(tour: Tour, points: np.ndarray, slopes: bool) -> tuple[np.nda
     rising = ups & (tour.steps[:, ECHO] >= 0)
     places[rising] = places[tour.steps[rising, PARTNER]]
     return np.concatenate(blocks), places, shared
-
-
-class _Links(NamedTuple):
-    """From each rising step to its nearest ancestor on every other player, if that pair is wanted."""
-
-    starts: np.ndarray
-    ancestors: np.ndarray
-    pairs: np.ndarray
-    """Places in an (F, F) array."""
-
-
-def _links(tour: Tour, wanted: np.ndarray | None) -> _Links:
-    if wanted is None:
-        return _Links(np.zeros(1, np.int32), *np.zeros((2, 0), np.int32))
-    feature = np.ascontiguousarray(tour.steps[:, PLAYER])
-    most = int(np.diff(tour.starts) @ tour.path_players.astype(np.int64))
-    check_index_range(2 * most, "pairs")
-    starts, links = _last_ancestors(feature, tour.steps[:, OP] != DOWN, tour.parent, wanted, most)
-    return _Links(starts, *links.T)
-
-
-def _linked_pairs(links: _Links, players: int) -> np.ndarray:
-    return np.column_stack(np.divmod(np.flatnonzero(np.bincount(links.pairs)), players))
-
-
-@compiled
-def _last_ancestors(
-    feature: np.ndarray, rising: np.ndarray, parent: np.ndarray, wanted: np.ndarray, most: int
-) -> tuple[np.ndarray, np.ndarray]:
-    starts, links = np.zeros(len(feature) + 1, np.int32), np.empty((most, 2), np.int32)
-    seen_by = np.zeros(len(wanted), np.int32)
-    count = 0
-    for step in range(len(feature)):
-        own, ancestor = feature[step], parent[step]
-        seen_by[own] = step + 1
-        while rising[step] and ancestor >= 0:
-            other = feature[ancestor >> 1]
-            if seen_by[other] != step + 1 and wanted[own, other]:
-                links[count, 0], links[count, 1] = ancestor, min(own, other) * len(wanted) + max(own, other)
-                count += 1
-            seen_by[other] = step + 1
-            ancestor = parent[ancestor >> 1]
-        starts[step + 1] = count
-    return starts, links[:count]

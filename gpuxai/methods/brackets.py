@@ -78,6 +78,7 @@ class Sift(Reduction):
     def distributions(
         self, state: dict[str, np.ndarray], special: Sequence[np.ndarray], needs: Sequence[Sequence[Need]]
     ) -> list[Distribution]:
+        # The sieve counts neighbouring codes that it collects as one. `filled` shares their rows out again.
         counts = by_column(state["counts"], np.array([len(own) for own in self._collected]))
         columns = self._columns, self._collected, counts, zip(*state["values"], strict=True), special, needs
         return [

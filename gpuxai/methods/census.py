@@ -45,7 +45,9 @@ class Census:
         """`totals` are those of `totaller`, if they are known."""
         self._study, self._totals = study, totals
         self._distributions: list[Distribution] = []
+        """With the whole sample as pivots, so that further passes can refine them for any need."""
         self._bracketed: list[Distribution] = []
+        """Until there are those: coarse ones, which meet only the needs that they were found for."""
 
     @cached_property
     def _sampled(self) -> dict[str, np.ndarray]:

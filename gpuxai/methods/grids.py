@@ -44,7 +44,7 @@ class Axes:
 
     def _ranks(self, size: int) -> np.ndarray:
         places = (size - 1) * self._shares
-        return np.array([places, np.ceil(places)], np.int64)
+        return np.array([np.floor(places), np.ceil(places)], np.int64)
 
     def _distinct(self, feature: int) -> float:
         return np.inf if self._features[feature].categorical else self._resolution

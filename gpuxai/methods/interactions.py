@@ -117,7 +117,7 @@ class InteractionValues(InteractionRows):
 
     def _beginning(self, count: int) -> Self:
         rows = -(-count // self.values[0].size)
-        return replace(self, rows=self.rows[:rows], values=self.values[:rows])
+        return replace(self, rows=self.rows[:rows], values=self.values[:rows], weights=None)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each row, cell and output."""

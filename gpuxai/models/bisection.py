@@ -17,7 +17,7 @@ Functions = Callable[[np.ndarray, np.ndarray], np.ndarray]
 def least_reaching(functions: Functions, goals: np.ndarray, groups: np.ndarray, most_trials: int) -> np.ndarray:
     """For each, the least float at which it reaches its goal: -inf if all within LARGEST do, and inf if none.
 
-    A call may have about `most_trials` for the functions of each group.
+    A round aims at `most_trials` for the functions of each group, or else takes the fewest that it can.
     """
     which = np.arange(len(goals))
     failing, passing = np.full(len(goals), -TOP - 1), np.full(len(goals), TOP + 1)

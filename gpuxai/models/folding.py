@@ -19,9 +19,10 @@ from gpuxai.models.bisection import least_reaching
 from gpuxai.models.columnwise import LARGEST, Columnwise
 from gpuxai.models.trees import Reading
 
-TRIAL_CELLS = 1 << 18
-"""Of one call of the transforms, where the thresholds are few enough."""
+TRIAL_CELLS, MOST_CELLS = 1 << 18, 1 << 21
+"""Of one call of the transforms: as many as cost about what the call itself does, and the most."""
 FEW_FEATURES = 8
+"""If some of this many refuse a missing value, each is tried alone. More are halved."""
 
 
 class Folding:
@@ -38,6 +39,8 @@ class Folding:
         features = self._inner.features if exact else [replace(f, sentinel=None) for f in self._inner.features]
         if sparse.issparse(rows):
             stored, rows = rows.tocoo(), rows.toarray()
+            if not self._inner.sparse_takes_missing:
+                features = [replace(feature, takes_missing=False) for feature in features]
             if exact and self._inner.absent_is_missing:
                 rows = np.full(rows.shape, np.nan)
                 rows[stored.row, stored.col] = stored.data
@@ -48,12 +51,22 @@ class Folding:
         except BadValue as bad:
             raise InputError(f"The Pipeline's transforms give its model {bad.shown}, but {bad.problem}.") from None
 
-    def _varied(self, by_feature: dict[int, np.ndarray], exact: bool = True) -> np.ndarray:
+    def _varied(self, by_feature: dict[int, np.ndarray]) -> np.ndarray:
         """The trees' values as each feature runs through values of its own, all at once: no column reads two."""
         values = np.tile(self._example, (max(map(len, by_feature.values()), default=1), 1))
         for feature, own in by_feature.items():
             values[: len(own), feature] = own
-        return self.inner_values(values, exact)
+        return self.inner_values(values)
+
+    def _tried(self, features: np.ndarray, columns: np.ndarray, trials: np.ndarray) -> np.ndarray:
+        """What each trial value of a feature gives in a column of the trees' values. The features ascend."""
+        places, found = np.arange(len(features)) - features.searchsorted(features), np.empty(len(trials))
+        calls, rows = np.divmod(places, max(MOST_CELLS // len(self._inner.features), 1))
+        for own in np.split(calls.argsort(kind="stable"), np.bincount(calls).cumsum()[:-1]):
+            values = np.tile(self._example, (rows[own].max() + 1, 1))
+            values[rows[own], features[own]] = trials[own]
+            found[own] = self.inner_values(values, exact=False)[rows[own], columns[own]]
+        return found
 
     def fold(self) -> tuple[Forest, list[Feature]]:
         inner, sources, features = self._inner.forest, self._transforms.sources, list(self._transforms.features)
@@ -87,8 +100,9 @@ class Folding:
         found: dict[int, np.ndarray] = {}
         # Encoders are the likeliest to refuse, so the categories are tried apart from the numbers.
         is_number = np.array([feature.levels is None for feature in self._transforms.features])
-        pending = [np.flatnonzero(is_number).tolist(), np.flatnonzero(~is_number).tolist()]
-        for features in filter(None, pending):
+        pending = [np.flatnonzero(kind).tolist() for kind in (is_number, ~is_number) if kind.any()]
+        while pending:
+            features = pending.pop()
             try:
                 row = self._varied({at: np.full(1, np.nan) for at in features})[0]
             except InputError:
@@ -120,11 +134,8 @@ class Folding:
         features, (columns, edges) = np.repeat(list(goals), sizes), np.concatenate(list(goals.values())).T
 
         def transformed(which: np.ndarray, trials: np.ndarray) -> np.ndarray:
-            own = features[which]
-            rows = (np.arange(len(own)) - own.searchsorted(own)) * len(trials) + np.arange(len(trials))[:, None]
-            values = np.tile(self._example, (rows.max() + 1, 1))
-            values[rows, own] = trials
-            return self.inner_values(values, exact=False)[rows, columns[which].astype(int)]
+            own = np.broadcast_arrays(features[which], columns[which].astype(int), trials)
+            return self._tried(*(array.T.ravel() for array in own)).reshape(-1, len(trials)).T
 
         least = least_reaching(transformed, edges, features, TRIAL_CELLS // len(inner.features))
         found = dict(zip(goals, np.split(least, np.cumsum(sizes)[:-1]), strict=True))

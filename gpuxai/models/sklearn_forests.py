@@ -33,7 +33,8 @@ def read(model: Any, inputs: Inputs) -> Reading:
         return np.asarray(Predictor(model, task)(own_rows(model, values, features), "auto"))
 
     forest = Forest(trees, len(features), np.zeros(trees[0].value.shape[1]), averaged=True)
-    return Reading(forest, links.Link(links.IDENTITY), features, task, model.feature_importances_, predict)
+    link, importances = links.Link(links.IDENTITY), model.feature_importances_
+    return Reading(forest, link, features, task, importances, predict, sparse_takes_missing=False)
 
 
 def own_rows(model: Any, values: np.ndarray, features: list[Feature]) -> Any:

@@ -55,6 +55,8 @@ class Reading:
     offset: Literal["adds", "replaces the intercept", None] = None
     absent_is_missing: bool = False
     """Whether the library reads what a sparse matrix leaves out as missing, and not as 0."""
+    sparse_takes_missing: bool = True
+    """Whether it takes a NaN that a sparse matrix stores."""
     xgboost_shap: Callable[[np.ndarray | None], Attribution] | None = None
 
 
