@@ -19,7 +19,7 @@ from numpy.typing import DTypeLike
 
 from gpuxai.kernels.compiling import compiled
 from gpuxai.kernels.device import MOST_ROWS_AT_ONCE, Array, Device, Fixed, Notes, Passing, Scratch, Stages, rows_of
-from gpuxai.kernels.lanes import BIT_ROWS, WIDTH, ColumnType, TableType
+from gpuxai.kernels.lanes import WIDTH, ColumnType, TableType
 
 CACHE_LINE = 64
 STAGED_BYTES, LEAST_STAGED = 384 << 10, 8
@@ -48,7 +48,7 @@ class Cpu(Device):
 
     def _value(self, argument: Any, vectors: int, width: int) -> Any:
         if isinstance(argument, Notes):
-            return np.empty(argument.cells, f"int{BIT_ROWS}")
+            return np.empty(argument.cells, f"int{min(width, 64)}")
         if isinstance(argument, Scratch):
             return self.empty((1 if isinstance(argument, Passing) else vectors, argument.cells, width), argument.dtype)
         return argument if isinstance(argument, np.ndarray) else np.int32(argument)

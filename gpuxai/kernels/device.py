@@ -28,7 +28,7 @@ class Scratch:
 
 @dataclass(frozen=True)
 class Notes(Scratch):
-    """Scratch for ints that are the same for all rows, with room for BIT_ROWS bits. It arrives as a Table."""
+    """Scratch for ints that are the same for all rows, with a bit for each of up to 64. It arrives as a Table."""
 
     dtype: DTypeLike = np.int32
 

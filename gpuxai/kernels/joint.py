@@ -10,7 +10,7 @@ import numpy as np
 from gpuxai.kernels.bins import MISSING, starts_of
 from gpuxai.kernels.device import Array, Device, Scratch, Tables
 from gpuxai.kernels.events import Grid
-from gpuxai.kernels.lanes import BIT_ROWS, Column, Lanes, Table, vectorized, where
+from gpuxai.kernels.lanes import Column, Lanes, Table, vectorized, where
 from gpuxai.kernels.links import Link
 from gpuxai.kernels.moments import MOMENTS, add_moments, all_moments, needed_moments
 from gpuxai.kernels.reversals import Routes, total_moves_of
@@ -157,6 +157,6 @@ class JointSweep:
         tables = *sweep.tables.on(device), sweep.scales(device, self._link), *self._tables.on(device)
         sizes = *sweep.sizes, self._link.kind, len(rows.offsets), *self._sizes, needed_moments(weighted), len(points)
         arrays = *rows, weights, points, result, totals, *room, Scratch(outputs, sweep.sum_dtype), *self._scratch
-        device.launch(along_curves, *tables, *self._routes.tables.on(device), *sizes, *arrays, width=BIT_ROWS)
+        device.launch(along_curves, *tables, *self._routes.tables.on(device), *sizes, *arrays, width=sweep.rows_at_once)
         moments = all_moments(device.to_host(totals).reshape(outputs, -1, MOMENTS), weighted)
         return moments, Routes.summed(device, *room, weights), result.reshape(outputs, -1, pitch)

@@ -7,7 +7,6 @@ import numpy as np
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.compiling import compiled
 from gpuxai.kernels.device import Array, Device, Scratch, Tables
-from gpuxai.kernels.lanes import BIT_ROWS
 from gpuxai.kernels.links import Link
 from gpuxai.kernels.points import FIRST_CHANGE, FIRST_POINT, IN_RUNS, LEFT_BOUND, LEFT_SHIFT, PLAYERS_ECHO, POINT_ROLES
 from gpuxai.kernels.splits import MISSING_LEFT
@@ -51,7 +50,7 @@ class PointSweep:
         result = device.empty((sweep.outputs * self._cells, pitch), sweep.dtype)
         tables = *sweep.tables.on(device), sweep.scales(device, link), *self._tables.on(device)
         sizes = *sweep.sizes, link.kind, len(rows.offsets), *self._sizes
-        device.launch(at_points, *tables, *sizes, *rows, points, result, *self._scratch, width=BIT_ROWS)
+        device.launch(at_points, *tables, *sizes, *rows, points, result, *self._scratch, width=sweep.rows_at_once)
         return result.reshape(sweep.outputs, self._cells, pitch)
 
 

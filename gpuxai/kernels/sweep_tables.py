@@ -8,7 +8,7 @@ import numpy as np
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.device import Array, Device, Notes, Scratch, Tables, fixed_if
 from gpuxai.kernels.events import Grid, grid_events, running_sums, share_walks
-from gpuxai.kernels.lanes import BIT_ROWS
+from gpuxai.kernels.lanes import BIT_ROWS, WIDTH
 from gpuxai.kernels.links import Link
 from gpuxai.kernels.moments import MOMENTS, all_moments, needed_moments
 from gpuxai.kernels.steps import ECHO, FEATURE, FORK, OP
@@ -49,6 +49,11 @@ class Sweep:
         self._scales = np.concatenate([[(unit or 1.0) * forest.weight, 1], tour.intercept])
         self.outputs = forest.outputs
         self.sizes = int(has_split.sum()), forest.features, fixed_if(1, forest.width), forest.outputs
+
+    @property
+    def rows_at_once(self) -> int:
+        """Fewer where a split changes more bytes, which would no longer stay in the cache."""
+        return BIT_ROWS if self.sum_dtype == "int32" and self.tour.forest.width == 1 else WIDTH
 
     def scratch(self, cells: int, buckets: int = 0, responses: int = 1) -> list[Scratch]:
         """What all the sweep's kernels end with, from `codes` on."""
@@ -140,5 +145,7 @@ class GridSweep:
         totals = device.xp.zeros(sweep.outputs * cells * MOMENTS)
         shared = *sweep.tables.on(device), sweep.scales(device, self._link), *tables.on(device)
         sizes = *sweep.sizes, self._link.kind, len(rows.offsets), cells, runs, moments
-        device.launch(on_grid, *shared, *sizes, *rows, weights, result, totals, *sweep.scratch(cells), width=BIT_ROWS)
+        device.launch(
+            on_grid, *shared, *sizes, *rows, weights, result, totals, *sweep.scratch(cells), width=sweep.rows_at_once
+        )
         return result.reshape(-1, cells, pitch), totals.reshape(sweep.outputs, cells, MOMENTS)
