@@ -77,6 +77,12 @@ def test_declining_intervals_changes_no_average(given, response):
     pd.testing.assert_frame_equal(ours, usual.drop(columns=["low", "high"]), atol=1e-5)
 
 
+def test_too_many_walks_are_not_counted(monkeypatch):
+    model = fitted("xgboost regression").explainer()._study.model
+    monkeypatch.setattr("gpuxai.kernels.counting_tables.MOST_STEPS", 2 * len(model._tour.steps))
+    assert model.leaf_counts([(0, 1), (2,), (0, 2)], "raw") and not model.leaf_counts([(0, 1), (0, 2), (1, 2)], "raw")
+
+
 def test_pairs_are_ranked_with_the_weights():
     explainer = fitted("xgboost multiclass").explainer(sample_weight=WEIGHTS)
     values = explainer.shap_interaction_values()

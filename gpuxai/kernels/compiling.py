@@ -17,6 +17,5 @@ def _sources() -> bytes:
 def compiled(function: Callable[..., Any], *signature: Any, variant: str = "", **options: Any) -> Any:
     """Numba files cached code under a function's name and watches only its file, so the name covers all kernels."""
     function.__qualname__ = f"{function.__name__}_{hashlib.sha256(_sources() + variant.encode()).hexdigest()[:16]}"
-    return numba.njit(*signature, nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-        function
-    )
+    options |= {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return numba.njit(*signature, **options)(function)

@@ -14,6 +14,13 @@ from gpuxai.kernels.steps import DOWN, ECHO, OP, OPERAND, PARTNER, PLAYER, RULE,
 from gpuxai.kernels.sweep import CELL, OF_GAP, OF_OWN
 from gpuxai.kernels.tour import Tour
 
+MOST_STEPS = 1 << 23
+"""Over all walks and the leaves' numbers. Each takes 24 bytes in every batch's totals."""
+
+
+def is_affordable(tour: Tour, sets: Sequence[Sequence[int]]) -> bool:
+    return len(share_walks(sets)) * len(tour.steps) * tour.forest.width <= MOST_STEPS
+
 
 class Counting:
     """Sums of the raw output, without offsets, on grids of some sets of features. The grids may be chosen later."""
@@ -28,7 +35,7 @@ class Counting:
         words = padded(-(-rows // WORD))
         spread = device.empty((len(codes), WORD * words), np.int32)
         spread[:, :rows], spread[:, rows:] = codes[:, :rows], 0
-        # Word w has the rows w, w + words, and so on, so that no code has to move.
+        # Word w has the rows w, w + words, and so on, so that the codes keep their order.
         present = (1 << (rows - np.arange(words) + words - 1) // words) - 1
         columns = spread.reshape(-1, words), device.columns(present.astype(np.int32)[None])
         return np.stack([walk.totals(device, *columns) for walk in self._walks])
@@ -63,10 +70,8 @@ class _Walk:
 
     def sums(self, totals: np.ndarray, grids: Sequence[Grid]) -> np.ndarray:
         tour, cells = self._tour, starts_of([grid.cells for grid in grids])
-        outputs, sums = (
-            np.repeat(tour.forest.tree_output, np.diff(tour.starts)),
-            np.zeros((tour.forest.outputs, cells[-1])),
-        )
+        outputs = np.repeat(tour.forest.tree_output, np.diff(tour.starts))
+        sums = np.zeros((tour.forest.outputs, cells[-1]))
         _fill_sums(totals, tour.steps, outputs, cells, *grid_events(tour, grids), running_sums(grids), sums)
         return sums
 
@@ -90,9 +95,8 @@ def _fill_sums(
             before[step] = whole[output]
             whole[output] += totals[step, ON, k]
             if op != DOWN and steps[step, ECHO] < 0 and player < len(first_cells) - 1:
-                sums[output, first_cells[player]] -= (
-                    whole[output] - before[step if op == TWIG else steps[step, PARTNER]]
-                )
+                first_step = step if op == TWIG else steps[step, PARTNER]
+                sums[output, first_cells[player]] -= whole[output] - before[first_step]
             left, right = totals[step, 0, k], totals[step, 1, k]
             for event in events[event_starts[step] : event_starts[step + 1]]:
                 sums[output, event[CELL]] += (left - right) * event[OF_GAP] + right * event[OF_OWN]

@@ -238,10 +238,7 @@ def through_tree(
         elif op == SPUR and not interacting:
             for split in range(step, step + 2):
                 set_pull(steps, bitsets, factors, split, codes, pulls)
-            come_up_from_one(
-                steps, factors, at_points, step, points, output, True, False,
-                stack, pulls, terms, sums,
-            )  # fmt: skip
+            come_up_from_one(steps, factors, at_points, step, points, output, True, False, stack, pulls, terms, sums)
             step += 3
         elif op == DOWN:
             set_pull(steps, bitsets, factors, step, codes, pulls)

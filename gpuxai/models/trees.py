@@ -13,7 +13,7 @@ from gpuxai.data.features import Feature
 from gpuxai.errors import InputError
 from gpuxai.execution.reduction import Reduction, add, total_weight
 from gpuxai.kernels.bins import Bins
-from gpuxai.kernels.counting_tables import Counting
+from gpuxai.kernels.counting_tables import Counting, is_affordable
 from gpuxai.kernels.device import Array
 from gpuxai.kernels.events import Grid
 from gpuxai.kernels.forest import Forest
@@ -116,7 +116,9 @@ class TreeModel(Model):
         return _SweptGrids(self, GridSweep(self._sweep, grids, self._links[response]))
 
     def leaf_counts(self, sets: Sequence[Sequence[int]], response: Response) -> LeafCounts | None:
-        return _Counts(self, Counting(self._tour, sets)) if self._links[response] == Link(IDENTITY) else None
+        if self._links[response] != Link(IDENTITY) or not is_affordable(self._tour, sets):
+            return None
+        return _Counts(self, Counting(self._tour, sets))
 
     def join(self, asks: Sequence[Ask]) -> None:
         for response, link in self._links.items():
