@@ -40,7 +40,9 @@ class Binding:
             raise InputError(f"{source.title} has no rows.")
         if table.rows > Shuffles.MOST_ROWS:
             raise InputError(f"{source.title} has {table.rows:,} rows, and the limit is {Shuffles.MOST_ROWS:,}.")
-        self.inputs = Inputs(table, [*columns, *taken], _shown(signature, columns), source.bare_array, executor)
+        # Rows in this process are looked at here. A cluster would be sent them all for each look.
+        runner = Threads() if table.in_memory else executor
+        self.inputs = Inputs(table, [*columns, *taken], _shown(signature, columns), source.bare_array, runner)
 
     def _given_as(self, argument: str, **options: Any) -> list[tuple[int, Feature]]:
         """An argument's columns, each with its place in a chunk."""
@@ -57,7 +59,7 @@ class Binding:
             names, apart = source.spelled([column.label]), []
         else:  # a piece is read by its columns, so the values need one beside them
             names, apart = [self.inputs.columns[0]], [("by", column.values)]
-        inputs = Inputs(source.table(names, apart), names, names, False, self._executor)
+        inputs = Inputs(source.table(names, apart), names, names, False, self.inputs.runner)
         title = by if isinstance(by, str | int) else getattr(by, "name", None) or "segment"
         return Segmentation(title, inputs, len(apart), explained, self._executor)
 

@@ -10,6 +10,8 @@ from cases import TARGETS, fitted, records
 from oracles import assert_close
 
 from gpuxai import Explainer, InputError
+from gpuxai.data.pieces import Columns
+from gpuxai.execution.graph import Graph
 from gpuxai.kernels.cpu import CPU
 from gpuxai.methods import census
 
@@ -203,3 +205,16 @@ def test_intervals_and_months_as_segments(model, frame):
     assert list(explainer.shap_summary(by=months)) == ["2026-11", "2026-12", "2027-01"]
     with pytest.raises(InputError, match="In the segment True, of 1 row: This scorer needs rows of every class"):
         explainer.permutation_importance("roc_auc", by=frame.index == 7)
+
+
+def test_rows_in_memory_are_sent_to_a_cluster_once(model, frame, client, monkeypatch):
+    sent, add = [], Graph.add
+
+    def noted(graph, name, function, *arguments):
+        pieces = [getattr(own, "piece", own[0] if type(own) is tuple else own) for own in arguments]
+        sent.extend(piece.count() for piece in pieces if isinstance(piece, Columns))
+        return add(graph, name, function, *arguments)
+
+    monkeypatch.setattr(Graph, "add", noted)
+    Explainer(model, frame, "y", client=client).permutation_importance()
+    assert sum(sent) == ROWS
