@@ -35,6 +35,7 @@ METHODS = {
     "… against 20,000 rows": lambda e: e.shap_summary(FEATURES),
     "interaction summary": lambda e: e.shap_interaction_summary(),
     "all PDPs with ICE": lambda e: e.ice(),
+    "all raw PDPs without intervals": lambda e: e.partial_dependence(response="raw", interval=False),
     "a 2-way PDP, 30 × 30": lambda e: e.partial_dependence([PAIR], 30),
     "all ALEs": lambda e: e.ale(),
     "ALE of a pair": lambda e: e.ale([PAIR]),
