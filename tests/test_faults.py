@@ -1,5 +1,6 @@
 """What goes wrong on clusters and devices, on real LocalClusters and real processes."""
 
+import importlib
 import os
 import pty
 import re
@@ -87,7 +88,7 @@ def test_ctrl_c_ends_the_clusters_work(cluster, tmp_path):
     """Each task has a thousand batches, and must not go through them."""
     model = Noted(tmp_path, seconds=0.05)
     explainer = Explainer(model, np.tile(X, (64, 1)), client=cluster)
-    cluster.run(lambda: setattr(sys.modules["gpuxai.kernels.cpu"].CPU, "batch_bytes", 1))
+    cluster.run(lambda: setattr(importlib.import_module("gpuxai.kernels.cpu").CPU, "batch_bytes", 1))
 
     def interrupt():
         wait_for(lambda: len(model.callers()) == 2)
@@ -100,7 +101,7 @@ def test_ctrl_c_ends_the_clusters_work(cluster, tmp_path):
         wait_for(lambda: not any(cluster.run(lambda dask_worker: len(dask_worker.active_threads)).values()))
     finally:
         signal.signal(signal.SIGINT, handler)
-        cluster.run(lambda: delattr(sys.modules["gpuxai.kernels.cpu"].CPU, "batch_bytes"))
+        cluster.run(lambda: delattr(importlib.import_module("gpuxai.kernels.cpu").CPU, "batch_bytes"))
     assert len(model.calls()) < 500
     assert_close(importances(Noted(), cluster), importances(Noted()), 1e-12)
 
