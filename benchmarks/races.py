@@ -125,7 +125,7 @@ def run(race: Race, device: str, repeats: int, resident: bool = False) -> None:
             f"{race.rows:,}",
             f"{np.median(ours):.3g}",
             f"{peer.name} on {peer.rows:,}",
-            f"{np.median(other):,.{0 if np.median(other) > 20 else 1}f}",
+            f"{np.median(other):,.{0 if np.median(other) > 20 else 2}f}",
             "**{:,g}×** ({:,g}–{:,g})".format(
                 *(float(f"{own:.3g}") for own in np.percentile(other / ours, [50, 0, 100]))
             ),

@@ -11,7 +11,7 @@ from gpuxai.kernels.cpu import CPU
 from gpuxai.models.model import Response
 from gpuxai.models.trees import TreeModel
 
-PROBE_ROWS, LINK_ROWS = 256, 128
+PROBE_ROWS = 256
 TOLERANCE = 1e-4
 """Of the predictions' range, on top of what a library loses by summing in float32."""
 
@@ -24,11 +24,9 @@ def check_model(model: TreeModel, predict: Callable[[np.ndarray, Response], np.n
     """On the user's first rows, shaped (rows, features), and on rows at and beside the model's cuts."""
     random = np.random.default_rng(0)
     probes = np.column_stack([_probe(*pair, random) for pair in zip(model.features, model.bins.cuts, strict=True)])
-    rows = np.concatenate([first, probes])
-    # Once the raw outputs agree, a few rows show whether the link does.
-    checks: dict[Response, np.ndarray] = {"raw": rows, "auto": rows[:: -(-len(rows) // LINK_ROWS)]}
-    for response, values in checks.items():
-        batch = Batch.of(CPU, values.T)
+    values = np.concatenate([first, probes])
+    batch = Batch.of(CPU, values.T)
+    for response in ("raw", "auto"):
         ours = batch.to_host(model.predict(batch, response)).T
         agree(ours, predict(values, response).reshape(len(ours), -1))
 
