@@ -98,6 +98,7 @@ def _shap(arguments: argparse.Namespace) -> tuple[Any, int]:
             background_weight=arguments.background_weight,
             reasons=arguments.reasons,
             adverse=arguments.adverse,
+            summary=False,
         )
     return arguments.out, 0
 

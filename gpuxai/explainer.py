@@ -172,20 +172,22 @@ class Explainer:
         background_weight: Any = None,
         reasons: int | None = None,
         adverse: Hashable = None,
+        summary: bool = True,
     ) -> Any:
         """SHAP values, (n, F) or (n, F, K): of the raw output for trees, and else of the response.
 
         For trees they are path-dependent, or with a `background` table interventional, or if
         `conditional` observational. `engine` is "auto", "gpuxai" or "xgboost". With `out`, the rows
         stream to that Parquet folder, with their `reasons` toward the `adverse` class, and the result
-        is their summary.
+        is their summary, or None with `summary=False`.
         """
         if (reasons is not None and out is None) or (reasons is None and adverse is not None):
             raise InputError("reasons, adverse and out go together: the reasons are written with each row's values.")
         chosen = None if reasons is None else Reasons(self._study, reasons, adverse)
         question = self._question(background, background_weight, groups, conditional, engine)
         if out is not None:
-            return stream(self._study, shap.Summary(self._study, question), out, chosen, question.backgrounds)
+            kind = shap.Summary if summary else shap.NoSummary
+            return stream(self._study, kind(self._study, question), out, chosen, question.backgrounds)
         return self._explain(lambda study, _: shap.Values(study, question))
 
     def shap_summary(

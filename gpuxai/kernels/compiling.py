@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 
 @cache
@@ -19,3 +21,16 @@ def compiled(function: Callable[..., Any], *signature: Any, variant: str = "", *
     function.__qualname__ = f"{function.__name__}_{hashlib.sha256(_sources() + variant.encode()).hexdigest()[:16]}"
     options |= {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     return numba.njit(*signature, **options)(function)
+
+
+class _Unoptimized(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        pass
+
+
+class InlinedCompiler(Compiler):
+    """For functions that only run inlined. LLVM would optimize them again at each level of the calls above them."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _Unoptimized(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)

@@ -19,11 +19,14 @@ from numpy.typing import DTypeLike
 
 from gpuxai.kernels.compiling import compiled
 from gpuxai.kernels.device import MOST_ROWS_AT_ONCE, Array, Device, Fixed, Notes, Passing, Scratch, Stages, rows_of
+from gpuxai.kernels.fetching import fetch_line
 from gpuxai.kernels.lanes import WIDTH, ColumnType, TableType
 
 CACHE_LINE = 64
 STAGED_BYTES, LEAST_STAGED = 384 << 10, 8
 """The vectors that go through a stage together have this much scratch, but are at least this many."""
+MOST_LINES_AHEAD = 2048
+"""The rows would read too few of a larger table's."""
 STAGE, NOTES = 0.5, ()
 """Among a shell's constants, which are ints, these mark the argument that is the stage, and those that are Notes."""
 
@@ -36,7 +39,7 @@ class Cpu(Device):
     threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
     def launch(self, kernel: Callable[..., None], *arguments: Array | Scratch | int, width: int = WIDTH) -> None:
-        stages = next((own for own in arguments if isinstance(own, Stages)), 1)
+        stages = next((own for own in arguments if isinstance(own, Stages)), Stages(1))
         cells = sum(own.cells for own in arguments if type(own) is Scratch)
         vectors = max(STAGED_BYTES // (4 * width * (cells or 1)), LEAST_STAGED) if stages > 1 else 1
         values = tuple(self._value(argument, vectors, width) for argument in arguments)
@@ -44,7 +47,7 @@ class Cpu(Device):
         fixed = tuple(map(_constant, arguments))
         with _compiling:
             shell = _shell(kernel, layout, fixed, width)
-        shell(rows_of(arguments), stages, vectors, values)
+        shell(rows_of(arguments), _lines_ahead(stages), vectors, values)
 
     def _value(self, argument: Any, vectors: int, width: int) -> Any:
         if isinstance(argument, Notes):
@@ -77,19 +80,33 @@ def _constant(argument: Any) -> Any:
     return int(argument) if isinstance(argument, Fixed) else STAGE if isinstance(argument, Stages) else None
 
 
+def _lines_ahead(stages: Stages) -> np.ndarray:
+    """For each stage, the address and the count of the cache lines to fetch for the next."""
+    if not stages.scattered:
+        return np.zeros((stages, 2), np.intp)
+    table, starts = stages.scattered
+    addresses = table.ctypes.data + table.itemsize * starts.astype(np.intp)
+    lines = np.diff(addresses) // CACHE_LINE
+    return np.roll(np.column_stack([addresses[:-1], lines * (lines <= MOST_LINES_AHEAD)]), -1, axis=0)
+
+
 @cache
 def _shell(kernel: Callable[..., None], layout: tuple[tuple[Any, int], ...], fixed: tuple[Any, ...], width: int) -> Any:
-    def shell(rows: int, stages: int, vectors: int, arguments: Any) -> None:
+    def shell(rows: int, ahead: np.ndarray, vectors: int, arguments: Any) -> None:
         for first in range(0, rows, vectors * width):
-            for stage in range(stages):
-                for vector in range(min(vectors, (rows - first) // width)):
+            present = min(vectors, (rows - first) // width)
+            for stage in range(len(ahead)):
+                share = -(-ahead[stage, 1] // present)
+                for vector in range(present):
+                    for line in range(vector * share, vector * share + share):
+                        fetch_line(ahead[stage, 0] + line * CACHE_LINE)
                     kernel(*_views(arguments, fixed, width, first + vector * width, vector, stage))
 
     kinds = [
         types.Array(numba.from_dtype(dtype), ndim, "C", readonly=True) if ndim else numba.from_dtype(dtype)
         for dtype, ndim in layout
     ]
-    signature = types.void(types.intp, types.intp, types.intp, types.Tuple(kinds))
+    signature = types.void(types.intp, types.intp[:, ::1], types.intp, types.Tuple(kinds))
     return compiled(shell, signature, variant=repr((kernel.__name__, layout, fixed, width)), _nrt=False)
 
 

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from gpuxai.errors import InputError
 from gpuxai.kernels.lanes import WIDTH
 
-STAGE_BYTES = 32 << 10
+STAGE_BYTES = 16 << 10
 MOST_ROWS_AT_ONCE = 4 * WIDTH
 
 Array: TypeAlias = Any
@@ -46,6 +46,14 @@ class Stages(int):
 
     The CPU takes many rows through one stage before the next, so a stage's tables are fetched once for them all.
     """
+
+    scattered: tuple[Array, np.ndarray] | None = None
+
+    def scattering_over(self, table: Array, starts: np.ndarray) -> "Stages":
+        """Says that each stage reads its own part of a table in no order, so the CPU must be told to fetch it ahead."""
+        stages = Stages(self)
+        stages.scattered = table, starts
+        return stages
 
 
 def stage_starts(sizes: np.ndarray) -> np.ndarray:

@@ -28,6 +28,8 @@ from numba.extending import (
     type_callable,
 )
 
+from gpuxai.kernels.compiling import InlinedCompiler
+
 WIDTH = 32
 AVX512 = "+avx512bw" in (config.CPU_FEATURES or get_host_cpu_features())
 BIT_ROWS = 64 if AVX512 else 32
@@ -45,7 +47,8 @@ INT32 = ir.IntType(32)
 def vectorized(function: Function) -> Function:
     """Mark a function as lane code: a kernel, or a part of one."""
     function.is_lane_code = True  # type: ignore[attr-defined]
-    return register_jitable(forceinline=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(function)
+    options = {"forceinline": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+    return register_jitable(pipeline_class=InlinedCompiler, **options)(function)
 
 
 class LanesType(types.Type):

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, register_model
 
-from gpuxai.kernels.lanes import AVX512, INT32, WIDTH, Column, ColumnType, Function, column_model, vectorized
+from gpuxai.kernels.lanes import AVX512, INT32, Column, ColumnType, Function, column_model, vectorized
 
 REGISTER = 16 if AVX512 else 8
 """The 32-bit numbers in one."""
@@ -22,12 +22,13 @@ register_model(_ByRegister)(column_model)
 
 @intrinsic
 def by_register(typing: Any, column: Column) -> Column:
-    """The same column, which narrows the parts from WIDTH rows to one register. Unrolled loops need that room."""
+    """The same column, which narrows the parts from four registers to one. Unrolled loops need that room."""
     return _ByRegister(column.dtype, column.width)(column), lambda context, builder, signature, values: values[0]
 
 
 def _part_rows(arguments: Any) -> int:
-    return REGISTER if any(isinstance(kind, _ByRegister) for kind in arguments) else WIDTH
+    columns = [kind for kind in arguments if isinstance(kind, ColumnType)]
+    return REGISTER if any(isinstance(kind, _ByRegister) for kind in columns) else min(4 * REGISTER, columns[0].width)
 
 
 def vectorized_in_parts(function: Function) -> Function:

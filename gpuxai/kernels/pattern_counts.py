@@ -7,10 +7,11 @@ import numpy as np
 from gpuxai.errors import InputError
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.device import Array, Device, Scratch, Stages, Tables, stage_starts
+from gpuxai.kernels.lanes import BIT_ROWS
 from gpuxai.kernels.paths import Paths, largest_units
 from gpuxai.kernels.patterns import count_patterns
 
-COUNTED_BITS = 10
+COUNTED_BITS = 9
 COUNT_CELLS = 1 << 23
 MOST_LISTED = 1 << 26
 
@@ -61,9 +62,8 @@ class PatternCounter:
             Scratch(2 * len(codes), np.int32),
             Scratch(paths.tour.slots, paths.dtype),
         )
-        device.launch(
-            count_patterns, *units.tables.on(device), *self._tables.on(device), Stages(len(self._stages) - 1), *arrays
-        )
+        stages = Stages(len(self._stages) - 1).scattering_over(counts, self._starts[self._stages])
+        device.launch(count_patterns, *units.tables.on(device), *self._tables.on(device), stages, *arrays, width=BIT_ROWS)
         kept, weights = device.to_host(kept)[:, :rows], device.to_host(weights)[0, :rows]
         order = kept.argsort(axis=1)
         kept = np.take_along_axis(kept, order, axis=1).astype(np.int64)

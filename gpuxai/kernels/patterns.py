@@ -53,20 +53,19 @@ def pattern_at(
     """
     slot = slots[unit]
     pattern = patterns[slot]
-    zero = 0 * pattern  # which gives a bit the patterns' type
     split = first_splits[unit]
     while True:
         at = 3 * split
         left = goes_left(codes[splits[at]], splits[at + 1], splits[at + 2], bitsets)
-        pattern = pattern | where(left, 0, zero | ways[split])
+        pattern = where(left, pattern, pattern | ways[split])
         split += 1
         if split == first_splits[unit + 1]:
             break
     own = bits[unit]
     if own != 0:
         above = patterns[slot]
-        patterns[(slot | 1) + 1] = above | where(left, 0, zero | own)
-        patterns[(slot | 1) + 2] = above | where(left, zero | own, 0)
+        patterns[(slot | 1) + 1] = where(left, above, above | own)
+        patterns[(slot | 1) + 2] = where(left, above | own, above)
     return pattern
 
 
@@ -122,13 +121,13 @@ def add_listed(
     fits = (pattern & theirs) == 0
     if as_bits(fits) == 0:
         return
-    own = as_int32(0)
+    own = 0
     rest = pattern
     while as_bits(fits & (rest != 0)) != 0:
         own += as_int32(where(fits & (rest != 0), 1, 0))
         rest = rest & (rest - 1)
     for order in range(ORDERS):
-        weights[order] = factorials[own + (order * SPAN + as_int32(listed[2 * entry + 1])) * SPAN]
+        weights[order] = factorials[own + (order * SPAN + listed[2 * entry + 1]) * SPAN]
     for term in range(first_term, first_term + terms):
         first = term_bits[2 * term]
         second = term_bits[2 * term + 1]
@@ -141,6 +140,7 @@ def add_listed(
 
 @vectorized
 def look_up_patterns(
+    tables: Table,
     splits: Table,
     bitsets: Table,
     first_splits: Table,
@@ -149,7 +149,6 @@ def look_up_patterns(
     ways: Table,
     look_ups: Table,
     own_bits: Table,
-    tables: Table,
     term_bits: Table,
     term_cells: Table,
     listed: Table,

@@ -9,6 +9,7 @@ from gpuxai.kernels import patterns as kernels
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.butterflies import fill_tables
 from gpuxai.kernels.device import Array, Device, Fixed, Scratch, Stages, Tables, fixed_if, stage_starts
+from gpuxai.kernels.lanes import BIT_ROWS
 from gpuxai.kernels.paths import Paths, largest_units
 from gpuxai.kernels.pattern_counts import Found
 from gpuxai.kernels.softtree_tables import quadrature
@@ -69,11 +70,11 @@ class PatternTables:
         term_bits[term_places[:, 0] == term_places[:, 1], 1] = 0
         stages = stage_starts(4 * sizes * tabled)
         self._tables = (
+            Tables(tables=tables),
             units.tables,
             Tables(
                 look_ups=look_ups,
                 own_bits=(1 << tour.places[units.roots, 0].astype(np.int64)).astype(paths.dtype),
-                tables=tables,
                 term_bits=term_bits.astype(paths.dtype),
                 term_cells=np.concatenate([term_cells, unit_cells]).astype(np.int32),
                 listed=listed.astype(paths.dtype),
@@ -84,9 +85,9 @@ class PatternTables:
             ),
         )
         self.base_values = forest.intercept + self._mean(outputs[paths.steps])
+        self._stage_tables = table_starts[stages]
         self._scratch = tour.slots, paths.dtype
         self._sizes = (
-            Stages(len(stages) - 1),
             len(sizes),
             Fixed(bool(listed_ends.any())),
             fixed_if(1, forest.width),
@@ -106,7 +107,9 @@ class PatternTables:
             Scratch(cells, np.float32),
         )
         tables = [table for some in self._tables for table in some.on(device)]
-        device.launch(kernels.look_up_patterns, *tables, *self._sizes, len(codes), codes, result, *scratch)
+        stages = Stages(len(self._stage_tables) - 1).scattering_over(tables[0], self._stage_tables)
+        arguments = *tables, stages, *self._sizes, len(codes), codes, result, *scratch
+        device.launch(kernels.look_up_patterns, *arguments, width=BIT_ROWS)
         return result
 
     def _mean(self, outputs: np.ndarray) -> np.ndarray:

@@ -10,7 +10,6 @@ from numba.extending import intrinsic
 
 from gpuxai.kernels.lanes import (
     INT32,
-    WIDTH,
     Column,
     Lanes,
     LanesType,
@@ -87,7 +86,7 @@ def add_each(typing: Any, totals: Table, indices: Lanes, amounts: Lanes) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes = as_lanes(context, builder, values[2], amounts, LanesType(types.float64, amounts.width))
         index, amount = each_lane(builder, values[1]), each_lane(builder, lanes)
-        for lane in range(WIDTH):
+        for lane in range(indices.width):
             _add_at(builder, values[0], index(lane), amount(lane))
 
     return types.void(totals, indices, amounts), emit
@@ -126,7 +125,7 @@ def add_records(typing: Any, table: Table, starts: Lanes, cells: Table, first: i
 
         pointer = ir.VectorType(values[0].type.pointee, RECORD).as_pointer()
         place, targets = each_lane(builder, values[1]), [target(i) for i in range(RECORD)]
-        for part in range(WIDTH // RECORD):
+        for part in range(starts.width // RECORD):
             # Loads put rows i and i + 4 in a vector's halves, so that no shuffle has to cross between those.
             joined = []
             for lane in range(part * RECORD, part * RECORD + 4):

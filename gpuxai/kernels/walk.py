@@ -9,9 +9,13 @@ Coming up, each subtree gets the value G that the row itself would find there. A
 with those rows and its *gap*, G(left) − G(right).
 """
 
+from gpuxai.kernels.fetching import fetch
 from gpuxai.kernels.lanes import Column, Lanes, Mask, Table, as_bits, as_mask, vectorized, where
 from gpuxai.kernels.splits import goes_left_at, is_below_at
 from gpuxai.kernels.steps import FORK, FORK_STEPS, HERE, LEFT, OP, PARTNER, RIGHT, STEP, TWIG, UP
+
+AHEAD = 64
+"""Steps are fetched this far ahead. The CPU does not foresee them, and a large model's are not in its cache."""
 
 LISTED = 64
 ENTRY = 2
@@ -76,6 +80,13 @@ def listed_gap(steps: Table, leaves: Table, width: int, k: int, entry: int, note
 
 
 @vectorized
+def fetch_ahead(steps: Table, leaves: Table, roles: Table, stride: int, width: int, step: int) -> None:
+    fetch(steps, (step + AHEAD) * STEP)
+    fetch(roles, (step + AHEAD) * stride)
+    fetch(leaves, 2 * (step + AHEAD) * width)
+
+
+@vectorized
 def start_walks(width: int, notes: Table, values: Column, gaps: Column) -> None:
     for k in range(width):
         values[k] = 0
@@ -106,6 +117,7 @@ def walk(
         at = step * STEP
         op = steps[at + OP]
         slot = steps[at + HERE]
+        fetch_ahead(steps, leaves, roles, stride, width, step)
         if op == UP:
             left = goes_left_at(steps, at, bitsets, codes)
             for k in range(width):
@@ -128,6 +140,8 @@ def walk(
         elif near == 0:
             step = steps[at + PARTNER] + 1
         elif op == FORK:
+            for split in range(step + 1, step + FORK_STEPS):
+                fetch_ahead(steps, leaves, roles, stride, width, split)
             left = is_below_at(steps, at, codes)
             lefts = as_bits(left)
             for k in range(width):

@@ -144,6 +144,16 @@ class Values(Attributing):
         )
 
 
+class NoSummary(Attributing):
+    """For values that are only written."""
+
+    def step(self, batch: Batch) -> int:
+        return 0
+
+    def finish(self, state: int, about: About, study: Study) -> None:
+        return None
+
+
 class Summary(Attributing):
     def __init__(self, study: Study, question: Question) -> None:
         super().__init__(study, question)

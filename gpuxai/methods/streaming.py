@@ -44,12 +44,12 @@ def stream(
         draft.saved.make()
         run = run_digest(study, summary, backgrounds, reasons and vars(reasons))
         writer = Writer(study, summary, reasons, draft, run)
-        ((result, keys),) = study.explain([writer])
+        ((result, keys, about),) = study.explain([writer])
         draft.adopted.update({f"part-{start:010d}.parquet": writer.saved.rows(key) for start, key in keys})
-        facts = {name: getattr(result, name) for name in ("output_names", "unit", "n_rows", "device", "engine")}
+        facts = {name: value for name, value in about.items() if name != "feature_names"}
         versions = {"format_version": FORMAT_VERSION, "gpuxai": gpuxai.__version__}
         FOLDER.write_manifest(draft.folder, versions | facts, draft.adopted)
-    return replace(result, path=output_path(out))
+    return result and replace(result, path=output_path(out))
 
 
 class Written(NamedTuple):
@@ -108,8 +108,8 @@ class Writer(Method):
     def merge(self, first: Written, second: Written) -> Written:
         return Written(self._summary.merge(first.summary, second.summary), first.keys + second.keys)
 
-    def finish(self, state: Written, about: About, study: Study) -> Written:
-        return state._replace(summary=self._summary.finish(state.summary, about, study))
+    def finish(self, state: Written, about: About, study: Study) -> tuple[Any, list[tuple[int, str]], About]:
+        return self._summary.finish(state.summary, about, study), state.keys, about
 
 
 def _encoded(table: pa.Table) -> memoryview:

@@ -20,9 +20,10 @@ from gpuxai.data.features import Feature
 from gpuxai.data.inputs import TEXT, Inputs, Signature, in_order
 from gpuxai.errors import InputError
 from gpuxai.kernels import links
+from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.cpu import CPU
 from gpuxai.kernels.device import Array
-from gpuxai.kernels.forest import LEAF, Forest, SetSplits, Tree, first_rounding_above, for_each_tree, listed_levels
+from gpuxai.kernels.forest import LEAF, Forest, SetSplits, Tree, first_rounding_above, listed_levels
 from gpuxai.models.called import CalledModel, Stages
 from gpuxai.models.frames import Form
 from gpuxai.models.model import Attribution, Game, Response, Task
@@ -145,7 +146,7 @@ class _Shape(NamedTuple):
 
     splits: list[Any]
     of_node: np.ndarray
-    """Each node's place among the splits. A leaf's is after the last."""
+    """Each node's place among the splits. A leaf's is after the last, and means nothing."""
     left: np.ndarray
     cover: np.ndarray
     value: np.ndarray
@@ -163,24 +164,29 @@ class _Splits:
         self._hashes = [np.array([hashes[_text(level)] for level in feature.levels or ()]) for feature in features]
 
     def trees(self, shapes: list[_Shape], scale: float) -> list[Tree]:
-        borders = [np.array([own.get("border", 0) for own in shape.splits] + [0], np.float32) for shape in shapes]
-        thresholds = for_each_tree(first_rounding_above, borders)
-        return [self._tree(*own, scale) for own in zip(shapes, thresholds, strict=True)]
+        splits = [split for shape in shapes for split in shape.splits]
+        feature, border, missing_left = np.array([*map(self._test, splits), (0, 0, False)]).T
+        threshold, trees = first_rounding_above(border.astype(np.float32)), []
+        for shape, start in zip(shapes, starts_of([len(shape.splits) for shape in shapes]), strict=False):
+            own, sets = start + shape.of_node, self._sets(shape) if self._categories else []
+            tests = feature[own], threshold[own], missing_left[own]
+            trees.append(Tree(shape.left, shape.left + 1, *tests, shape.cover, shape.value * scale, 0, sets))
+        return trees
 
-    def _tree(self, shape: _Shape, threshold: np.ndarray, scale: float) -> Tree:
-        splits, of_node, left, cover, value = shape
-        feature, missing_left = np.zeros((2, len(splits) + 1))
-        sets: list[SetSplits] = []
-        for at, split in enumerate(splits):
-            if split["split_type"] == "FloatFeature":
-                info = self._floats[split["float_feature_index"]]
-                feature[at], missing_left[at] = info["flat_feature_index"], info["nan_value_treatment"] != "AsTrue"
-            else:
-                feature[at] = column = self._categories[split["cat_feature_index"]]
-                matching = np.flatnonzero(self._hashes[column] == split["value"] % 2**32)
-                sets += [listed_levels(node, matching, go_left=False) for node in np.flatnonzero(of_node == at)]
-        tests = feature[of_node], threshold[of_node], missing_left[of_node]
-        return Tree(left, left + 1, *tests, cover, value * scale, 0, sets)
+    def _test(self, split: dict[str, Any]) -> tuple[int, float, bool]:
+        """Its column, its border, and whether missing goes left."""
+        if split["split_type"] != "FloatFeature":
+            return self._categories[split["cat_feature_index"]], 0, False
+        info = self._floats[split["float_feature_index"]]
+        return info["flat_feature_index"], split["border"], info["nan_value_treatment"] != "AsTrue"
+
+    def _sets(self, shape: _Shape) -> list[SetSplits]:
+        sets = []
+        for at, split in enumerate(shape.splits):
+            if split["split_type"] != "FloatFeature":
+                matching = np.flatnonzero(self._hashes[self._test(split)[0]] == split["value"] % 2**32)
+                sets += [listed_levels(node, matching, go_left=False) for node in np.flatnonzero(shape.of_node == at)]
+        return sets
 
 
 def _oblivious(dumps: list[dict[str, Any]]) -> Iterator[_Shape]:
