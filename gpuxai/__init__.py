@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from gpuxai.data.csv import Csv
     from gpuxai.explainer import Explainer
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = ["Csv", "Explainer", "InputError", "datasets"]
 
 _HOMES = {"Explainer": "explainer", "Csv": "data.csv"}

@@ -1,6 +1,8 @@
 """The `gpuxai` command. It exits with 0 on success, and with 2 and one message on bad input."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +20,7 @@ FAILED, BAD_INPUT, FOUND, DIFFERENT, INTERRUPTED = 1, 2, 3, 4, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # Python's last collection would take a second, and frees nothing that exit does not
     try:
         arguments = options.make_parser().parse_args(argv)
         written, status = COMMANDS[arguments.command](arguments)

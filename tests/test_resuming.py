@@ -15,6 +15,7 @@ from sklearn.base import clone
 
 import gpuxai
 from gpuxai import Explainer, InputError
+from gpuxai.cli import main
 from gpuxai.execution.reduction import Pass
 from gpuxai.kernels.cpu import CPU
 from gpuxai.methods.checkpoints import Checkpoints
@@ -260,6 +261,7 @@ def test_a_real_process_resumes_after_a_kill_or_a_full_disk(worked, tmp_path, mo
         assert (done.returncode, done.stderr.count("\n")) == (1, 1) and "run the same command again" in done.stderr
     pd.testing.assert_frame_equal(pd.read_parquet("out"), earlier, check_exact=True)
     worked.clear()
-    result = explainer.shap_values(out="out")
+    assert main(command) == 0
     assert sorted(worked) == STARTS[1:] and not hidden(tmp_path)
-    assert_same(result, explainer.shap_values(out="fresh"))
+    fresh = explainer.shap_values(out="fresh").path
+    pd.testing.assert_frame_equal(pd.read_parquet("out"), pd.read_parquet(fresh), check_exact=True)

@@ -67,6 +67,15 @@ def test_pdps_without_intervals(name, place):
         pd.testing.assert_frame_equal(curve.to_frame(), usual[key].to_frame().drop(columns=["low", "high"]), atol=1e-5)
 
 
+@pytest.mark.parametrize("rows", [4 * 8192, 4 * 8192 - 100, 4 * 6200])
+def test_counted_pdps_of_batches_that_are_whole_blocks(rows):
+    case = fitted("xgboost multiclass")
+    explainer = Explainer(case.model, case.X.sample(rows, replace=True, random_state=0))
+    ours, usual = (explainer.partial_dependence(response="raw", interval=wanted) for wanted in (False, True))
+    for name, curve in usual.items():
+        assert_close(ours[name].average, curve.average, 1e-5)
+
+
 @pytest.mark.parametrize("response", ["raw", "auto"])
 @pytest.mark.parametrize("given", ["sample_weight", "offset", "by"])
 def test_declining_intervals_changes_no_average(given, response):

@@ -1,5 +1,7 @@
 """SHAP values written to a Parquet folder."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,6 +18,15 @@ def test_the_folder_holds_every_row(place, tmp_path):
     np.testing.assert_array_equal(written["row"], expected.rows)
     np.testing.assert_array_equal(written["shap_debt[2]"], expected.values[:, 1, 2])
     np.testing.assert_array_equal(written["base_value[0]"], expected.base_values[:, 0])
+
+
+def test_the_folder_is_the_same_without_a_summary(place, tmp_path):
+    explainer = fitted("xgboost multiclass").explainer(**place)
+    explainer.shap_values(out=tmp_path / "with")
+    assert explainer.shap_values(out=tmp_path / "without", summary=False) is None
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "without"), pd.read_parquet(tmp_path / "with"))
+    manifests = [json.loads((tmp_path / name / "_manifest.json").read_text()) for name in ("with", "without")]
+    assert manifests[0] == manifests[1] and manifests[0]["n_rows"] == explainer.n_rows
 
 
 def test_interactions_are_written_once_for_each_pair(tmp_path):

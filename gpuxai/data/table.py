@@ -12,7 +12,7 @@ from gpuxai.data.decode import Dialect, RawColumn
 from gpuxai.data.later import Attachment, Runner
 from gpuxai.data.pieces import Columns, Excerpt, Numbers, take
 from gpuxai.errors import InputError
-from gpuxai.kernels.device import MOST_ROWS_AT_ONCE
+from gpuxai.kernels.device import MOST_BITS_AT_ONCE, MOST_ROWS_AT_ONCE
 
 
 class Chunk(NamedTuple):
@@ -46,8 +46,8 @@ def count_below(rows: Numbers, row: int) -> int:
 
 
 def _even_spans(rows: int, most_rows: int) -> Iterator[tuple[int, int]]:
-    """If `most_rows` needs no padding, then only the last span does."""
-    block = MOST_ROWS_AT_ONCE if most_rows % MOST_ROWS_AT_ONCE == 0 else 1
+    """If `most_rows` is a number of whole blocks, then all spans but the last are."""
+    block = next(size for size in (MOST_BITS_AT_ONCE, MOST_ROWS_AT_ONCE, 1) if most_rows % size == 0)
     bounds = np.linspace(0, -(-rows // block), -(-rows // most_rows) + 1).astype(int) * block
     return pairwise(bounds.clip(max=rows).tolist())
 

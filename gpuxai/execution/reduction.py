@@ -45,6 +45,8 @@ class Reduction(ABC):
 
     row_bytes = 0
     """Roughly what a step holds for each row."""
+    block_rows = 1
+    """A step is quickest on a multiple of these."""
     light = False
     """Whether a step costs about as little as reading its rows."""
     attachments: Sequence[Attachment] = ()
@@ -88,12 +90,14 @@ class Pass:
         return [calls for reduction in self.reductions for calls in reduction.calls]
 
     def chunks(self, part: Part, shares: int = 1) -> Iterator[Chunk]:
-        """Within the device's memory budget, and at least `shares` of them if the rows are worth splitting."""
+        """Of about the device's memory budget, and at least `shares` of them if the rows are worth splitting."""
         device = choose_device(self.device)
         fit = device.batch_bytes // (self.layout.row_bytes + max(reduction.row_bytes for reduction in self.reductions))
         count = shares * -(-part.rows // (max(fit, WIDTH) * shares))
         most_rows = max(-(-part.rows // count), min(device.least_batch_rows, fit), WIDTH)
         most_rows = padded(most_rows) if fit >= device.least_batch_rows else most_rows
+        if most_rows > (block := max(reduction.block_rows for reduction in self.reductions)):
+            most_rows = round(most_rows / block) * block
         return part.chunks(self.layout.names, most_rows, on_gpu=device.name == "cuda")
 
     def batch(self, chunk: Chunk) -> Batch:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from gpuxai.kernels.device import Array, Device, Stages, Tables
+from gpuxai.kernels.fetching import fetch_later_rows
 from gpuxai.kernels.lanes import Column, Lanes, Table, as_int32, larger, smaller, vectorized, where
 from gpuxai.kernels.totals import add_each
 
@@ -34,6 +35,7 @@ def rank_values(
     cuts: Table, buckets: Table, guides: Table, scales: Table, column: int, values: Column, codes: Column
 ) -> None:
     """Evenly spaced buckets narrow each search to a few cuts."""
+    fetch_later_rows(values, column)
     value = values[column]
     at = column * GUIDE
     place = (value - scales[2 * column]) * scales[2 * column + 1]

@@ -13,7 +13,7 @@ from gpuxai.kernels.splits import goes_left
 from gpuxai.kernels.steps import FEATURE, HERE, LEFT, OP, OPERAND, RULE, STEP, UP
 from gpuxai.kernels.totals import add_count
 
-WORD = 32
+BYTE, WORD = 8, 32
 TOTALS = 3
 ON = 2
 """A step has this many totals: for its left side, its right side, and the rows ON a path to one of its leaves."""
@@ -23,14 +23,27 @@ PLACE, ABOVE, THRESHOLD = range(PLACES)
 
 
 @vectorized
-def set_planes(features: int, bits: int, codes: Column, planes: Column) -> None:
+def pack_bytes(first: int, shift: int, codes: Column, packed: Column) -> None:
+    """A byte of each of a word's codes, four to a cell, so that one `and` picks a bit from four rows."""
+    for row in range(BYTE):
+        four = 0 * codes[0]
+        for place in range(0, WORD, BYTE):
+            four = four | (codes[first + place + row] >> shift & 255) << place
+        packed[row] = four
+
+
+@vectorized
+def set_planes(features: int, bits: int, codes: Column, packed: Column, planes: Column) -> None:
     """For each feature, the rows that lack each bit of the code, and then those with a value."""
     for feature in range(features):
         filled = 0 * codes[0]
         for bit in range(bits):
+            in_byte = bit & BYTE - 1
+            if in_byte == 0:
+                pack_bytes(feature * WORD, bit, codes, packed)
             plane = 0 * filled
-            for row in range(WORD):
-                plane = plane | where(codes[feature * WORD + row] & (1 << bit) != 0, 1 << row, 0)
+            for row in range(BYTE):
+                plane = plane | (packed[row] >> in_byte & 0x01010101) << row
             planes[feature * (bits + 1) + bit] = plane ^ -1
             filled = filled | plane
         planes[feature * (bits + 1) + bits] = filled
@@ -69,12 +82,13 @@ def count_leaves(
     codes: Column,
     present: Column,
     totals: Table,
+    packed: Column,
     planes: Column,
     sets: Column,
     notes: Table,
 ) -> None:
     """`codes` has WORD cells for each feature. The notes say to which total each set's rows go."""
-    set_planes(features, bits, codes, planes)
+    set_planes(features, bits, codes, packed, planes)
     sets[most_sets] = present[0]
     for step in range(step_count):
         if steps[step * STEP + OP] == UP:

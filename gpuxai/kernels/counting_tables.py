@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.compiling import compiled
-from gpuxai.kernels.counting import ON, TOTALS, WORD, count_leaves
+from gpuxai.kernels.counting import BYTE, ON, TOTALS, WORD, count_leaves
 from gpuxai.kernels.device import Array, Device, Notes, Scratch, Tables, padded
 from gpuxai.kernels.events import Grid, grid_events, running_sums, share_walks
 from gpuxai.kernels.lanes import BIT_ROWS
@@ -33,11 +33,12 @@ class Counting:
     def totals(self, device: Device, codes: Array, rows: int) -> np.ndarray:
         """These add up over batches."""
         words = padded(-(-rows // WORD))
-        spread = device.empty((len(codes), WORD * words), np.int32)
-        spread[:, :rows], spread[:, rows:] = codes[:, :rows], 0
+        if codes.shape[1] < WORD * words:
+            codes, given = device.empty((len(codes), WORD * words), np.int32), codes
+            codes[:, :rows], codes[:, rows:] = given[:, :rows], 0
         # Word w has the rows w, w + words, and so on, so that the codes keep their order.
         present = (1 << (rows - np.arange(words) + words - 1) // words) - 1
-        columns = spread.reshape(-1, words), device.columns(present.astype(np.int32)[None])
+        columns = codes.reshape(-1, words), device.columns(present.astype(np.int32)[None])
         return np.stack([walk.totals(device, *columns) for walk in self._walks])
 
     def sums(self, totals: np.ndarray, rows: int, grids: Sequence[Grid]) -> np.ndarray:
@@ -50,17 +51,15 @@ class _Walk:
     """For sets that share no feature. Each is a player, and all other features are one more."""
 
     def __init__(self, tour: Tour, sets: Sequence[Sequence[int]]) -> None:
-        forest, players = tour.forest, np.full(tour.forest.features, len(sets))
-        for player, features in enumerate(sets):
-            players[list(features)] = player
-        tour = self._tour = tour.grouped(players)
+        forest = tour.forest
+        tour = self._tour = tour.grouped(tour.players(sets, others=len(sets)))
         places = np.column_stack([tour.places, tour.steps[:, OPERAND] - tour.steps[:, RULE]])
-        leaves = forest.value[np.stack([forest.left[tour.node], forest.right[tour.node]], axis=1)] * forest.weight
+        leaves = tour.leaves() * forest.weight
         self._tables = Tables(steps=tour.steps, bitsets=tour.bitsets, places=places, leaves=leaves)
         bits, most_sets = int(tour.bins.sizes.max()).bit_length(), int(tour.path_players.max()) + 1
         self._sizes = len(tour.steps), forest.features, bits, forest.width, most_sets
         stack = tour.slots * most_sets
-        self._scratch = Scratch(forest.features * (bits + 1), np.int32), Scratch(stack, np.int32), Notes(stack)
+        self._scratch = *(Scratch(size, np.int32) for size in (BYTE, forest.features * (bits + 1), stack)), Notes(stack)
 
     def totals(self, device: Device, codes: Array, present: Array) -> np.ndarray:
         totals = device.xp.zeros((len(self._tour.steps), TOTALS, self._tour.forest.width))

@@ -19,10 +19,9 @@ from numpy.typing import DTypeLike
 
 from gpuxai.kernels.compiling import compiled
 from gpuxai.kernels.device import MOST_ROWS_AT_ONCE, Array, Device, Fixed, Notes, Passing, Scratch, Stages, rows_of
-from gpuxai.kernels.fetching import fetch_line
+from gpuxai.kernels.fetching import CACHE_LINE, fetch_line
 from gpuxai.kernels.lanes import WIDTH, ColumnType, TableType
 
-CACHE_LINE = 64
 STAGED_BYTES, LEAST_STAGED = 384 << 10, 8
 """The vectors that go through a stage together have this much scratch, but are at least this many."""
 MOST_LINES_AHEAD = 2048

@@ -15,7 +15,7 @@ from cupyx.jit import _compile, _cuda_types, _interface, _internal_types
 from gpuxai.kernels import lanes, totals
 from gpuxai.kernels.device import Fixed, Scratch, Stages
 from gpuxai.kernels.exponential import exp
-from gpuxai.kernels.fetching import fetch
+from gpuxai.kernels.fetching import fetch, fetch_later_rows
 from gpuxai.kernels.lanes import WIDTH
 from gpuxai.kernels.parts import by_register
 
@@ -91,7 +91,7 @@ class _Unchanged(_internal_types.BuiltinFunc):
 
 
 PRIMITIVES = {
-    fetch: _Primitive("(void)0", "void"),
+    **dict.fromkeys([fetch, fetch_later_rows], _Primitive("(void)0", "void")),
     by_register: _Unchanged(),
     lanes.where: _Primitive("({} ? {} : {})", None),
     lanes.larger: _Primitive("({1} > {0} ? {1} : {0})", None),

@@ -13,6 +13,8 @@ from gpuxai.kernels.lanes import WIDTH
 
 STAGE_BYTES = 16 << 10
 MOST_ROWS_AT_ONCE = 4 * WIDTH
+MOST_BITS_AT_ONCE = 32 * MOST_ROWS_AT_ONCE
+"""The rows that a kernel takes at once if each is one bit of a lane."""
 
 Array: TypeAlias = Any
 """A NumPy array on the CPU, a CuPy array on a GPU."""

@@ -7,8 +7,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from gpuxai.kernels.lanes import INT32, Table
+from gpuxai.kernels.lanes import INT32, Column, Table, cell_address
 
+CACHE_LINE, BYTES_AHEAD = 64, 2048
 FIRST_CACHE, SECOND_CACHE = 3, 2
 
 
@@ -20,6 +21,18 @@ def fetch(typing: Any, table: Table, index: int) -> Any:
         _prefetch(builder, builder.bitcast(builder.gep(values[0], [values[1]]), cgutils.voidptr_t), FIRST_CACHE)
 
     return types.void(table, types.intp), emit
+
+
+@intrinsic
+def fetch_later_rows(typing: Any, column: Column, cell: int) -> Any:
+    """For a kernel that takes one cell of all the rows in turn."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = builder.bitcast(cell_address(context, builder, signature, values), cgutils.voidptr_t)
+        for skip in range(0, column.width * column.dtype.bitwidth // 8, CACHE_LINE):
+            _prefetch(builder, builder.gep(first, [INT32(BYTES_AHEAD + skip)]), FIRST_CACHE)
+
+    return types.void(column, cell), emit
 
 
 @intrinsic

@@ -63,7 +63,9 @@ class PatternCounter:
             Scratch(paths.tour.slots, paths.dtype),
         )
         stages = Stages(len(self._stages) - 1).scattering_over(counts, self._starts[self._stages])
-        device.launch(count_patterns, *units.tables.on(device), *self._tables.on(device), stages, *arrays, width=BIT_ROWS)
+        device.launch(
+            count_patterns, *units.tables.on(device), *self._tables.on(device), stages, *arrays, width=BIT_ROWS
+        )
         kept, weights = device.to_host(kept)[:, :rows], device.to_host(weights)[0, :rows]
         order = kept.argsort(axis=1)
         kept = np.take_along_axis(kept, order, axis=1).astype(np.int64)

@@ -25,8 +25,7 @@ class PatternTables:
     def __init__(self, paths: Paths, found: Found, wanted: np.ndarray | None) -> None:
         tour, forest = paths.tour, paths.tour.forest
         self._paths, self._found = paths, found
-        children = np.stack([forest.left, forest.right], axis=1)[tour.node[paths.steps]]
-        self._leaves = forest.value[children] * forest.weight
+        self._leaves = tour.leaves(paths.steps) * forest.weight
         term_starts, term_places, term_cells, self.pairs = _terms(paths, wanted)
         self.cells, terms = tour.player_count + len(self.pairs), np.diff(term_starts)
 

@@ -24,7 +24,7 @@ class PointSweep:
 
     def __init__(self, sweep: Sweep, groups: Sequence[Sequence[int]], repeats: int) -> None:
         tour, members = sweep.tour, [feature for group in groups for feature in group]
-        players, feature, rule = sweep.players(groups), tour.steps[:, FEATURE], tour.steps[:, RULE]
+        players, feature, rule = tour.players(groups), tour.steps[:, FEATURE], tour.steps[:, RULE]
         bits = np.frexp(tour.bins.sizes // MOST_BUCKETS)[1]
         buckets = ((tour.bins.sizes >> bits) + 1) * (players >= 0)
         bucket_starts = sweep.notes + starts_of(buckets)

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuxai.kernels.bins import starts_of
 from gpuxai.kernels.device import Array, Device, Stages, Tables
+from gpuxai.kernels.fetching import fetch_later_rows
 from gpuxai.kernels.lanes import BIT_ROWS, Column, Table, as_bits, vectorized, where
 from gpuxai.kernels.totals import add_count, append_each
 
@@ -27,6 +28,7 @@ def sift(
     sizes: Table,
 ) -> None:
     """Totals the rows at or above each cut. A flip of -1 starts or ends a range to collect. The first cut is NaN."""
+    fetch_later_rows(values, column)
     value = values[column] * where(present[0] > 0, 1.0, cuts[0])  # a load under a mask would not be fetched ahead
     inside = 0
     for cut in range(starts[column] + 1, starts[column + 1]):

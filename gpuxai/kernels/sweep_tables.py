@@ -35,7 +35,7 @@ class Sweep:
         self.tour = tour
         unit = _fixed_point_unit(tour)
         self.sum_dtype, self.dtype = ("int32", "float32") if unit else ("float64", "float64")
-        leaves = forest.value[np.stack([forest.left[tour.node], forest.right[tour.node]], axis=1)].swapaxes(1, 2)
+        leaves = tour.leaves().swapaxes(1, 2)
         has_split = np.diff(tour.starts) > 0
         steps = tour.steps.copy()
         steps[tour.forks(), OP] = FORK
@@ -69,13 +69,6 @@ class Sweep:
     def scales(self, device: Device, link: Link) -> Array:
         return device.table((self._scales * link.slope).astype(self.dtype))
 
-    def players(self, groups: Sequence[Sequence[int]]) -> np.ndarray:
-        """Each feature's group, or -1."""
-        players = np.full(self.tour.forest.features, -1, np.int32)
-        for player, features in enumerate(groups):
-            players[list(features)] = player
-        return players
-
     def echoes(self, players: np.ndarray) -> np.ndarray:
         """The tour's own will do, unless some player has several features."""
         grouped = np.bincount(players[players >= 0]).max(initial=0) > 1
@@ -90,7 +83,8 @@ class Sweep:
 
     def grid_tables(self, grids: Sequence[Grid], anchored: bool = False) -> dict[str, np.ndarray]:
         """The roles and the events. Curves that will be `anchored` at a known value need none at their first cell."""
-        players, (starts, events) = self.players([grid.features for grid in grids]), grid_events(self.tour, grids)
+        players = self.tour.players([grid.features for grid in grids])
+        starts, events = grid_events(self.tour, grids)
         if anchored:
             kept = ~np.isin(events[:, CELL], starts_of([grid.cells for grid in grids]))
             starts, events = starts_of(kept)[starts], events[kept]

@@ -1,6 +1,7 @@
 """A forest as one flat list of steps, which every row takes in the same order."""
 
 import copy
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -79,6 +80,18 @@ class Tour:
     def echoes(self, players: np.ndarray) -> np.ndarray:
         """What ECHO would be with these players."""
         return _echoes(players.astype(np.int32)[self.steps[:, FEATURE]], self.parent)  # type: ignore[no-any-return]
+
+    def leaves(self, steps: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Shaped (steps, 2, width): the values of their children, with 0 for a child that is no leaf."""
+        forest, nodes = self.forest, self.node[steps]
+        return forest.value[np.column_stack([forest.left[nodes], forest.right[nodes]])]
+
+    def players(self, groups: Sequence[Sequence[int]], others: int = -1) -> np.ndarray:
+        """Each feature's group."""
+        players = np.full(self.forest.features, others, np.int32)
+        for player, features in enumerate(groups):
+            players[list(features)] = player
+        return players
 
     def slots_below(self, sides: np.ndarray) -> np.ndarray:
         """The slots of some children, given as ECHO is. 0 for none."""

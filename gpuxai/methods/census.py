@@ -120,10 +120,15 @@ class Census:
             wanted[need.feature].append(need)
         return wanted
 
+    def _is_begun(self, wanted: list[list[Need]]) -> bool:
+        """Whether the distributions can be refined for these needs, or the coarse ones meet them."""
+        open_gaps = map(Distribution.open_gaps, self._bracketed, wanted)
+        return bool(self._distributions or (self._bracketed and not any(map(len, open_gaps))))
+
     def begin(self, needs: Sequence[Need], *others: Reduction) -> Reduced:
         """Runs other reductions, in the first pass that these needs take."""
         wanted, special = self._by_feature(needs), list(map(self._study.special, range(len(self.sample))))
-        if self._distributions or _meets(self._bracketed, wanted):
+        if self._is_begun(wanted):
             return self._study.run(*others)
         columns = list(map(Brackets.of, self.ordinary, special, wanted))
         rows = np.array([own.sampled for own in columns]) * self._study.table.rows / self.sample.shape[1]
@@ -132,14 +137,14 @@ class Census:
             return self._count(self._first_pivots(), *others)
         (state, *states), devices = self._study.run(sift := Sift(columns), *others)
         self._bracketed = sift.distributions(state, special, wanted)
-        if not _meets(self._bracketed, wanted):
+        if not self._is_begun(wanted):
             self._count(self._first_pivots())
         return Reduced(states, devices)
 
     def distributions(self, needs: Sequence[Need]) -> list[Distribution]:
         """Every feature's distribution, known well enough for these needs."""
         wanted = self._by_feature(needs)
-        if not self._distributions and not _meets(self._bracketed, wanted):
+        if not self._is_begun(wanted):
             self.begin(needs)
         if not self._distributions:
             return self._bracketed
@@ -163,10 +168,6 @@ class Census:
             else:
                 self._count([np.union1d(column.pivots, values) for column, values in zip(known, found, strict=True)])
         return self._distributions
-
-
-def _meets(known: list[Distribution], wanted: list[list[Need]]) -> bool:
-    return bool(known) and not any(map(len, map(Distribution.open_gaps, known, wanted)))
 
 
 class Gather(Reduction):

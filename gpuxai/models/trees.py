@@ -14,7 +14,7 @@ from gpuxai.errors import InputError
 from gpuxai.execution.reduction import Reduction, add, total_weight
 from gpuxai.kernels.bins import Bins
 from gpuxai.kernels.counting_tables import Counting, is_affordable
-from gpuxai.kernels.device import Array
+from gpuxai.kernels.device import MOST_BITS_AT_ONCE, Array
 from gpuxai.kernels.events import Grid
 from gpuxai.kernels.forest import Forest
 from gpuxai.kernels.links import IDENTITY, Link
@@ -163,6 +163,7 @@ class _SweptGrids:
 class _Counts(LeafCounts):
     model: TreeModel
     counting: Counting
+    block_rows = MOST_BITS_AT_ONCE
 
     def step(self, batch: Batch) -> dict[str, Any]:
         totals = self.counting.totals(batch.device, batch.codes(self.model.bins), batch.rows)
