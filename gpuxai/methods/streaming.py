@@ -49,7 +49,7 @@ def stream(
         facts = {name: value for name, value in about.items() if name != "feature_names"}
         versions = {"format_version": FORMAT_VERSION, "gpuxai": gpuxai.__version__}
         FOLDER.write_manifest(draft.folder, versions | facts, draft.adopted)
-    return result and replace(result, path=output_path(out))
+    return None if result is None else replace(result, path=output_path(out))
 
 
 class Written(NamedTuple):
