@@ -428,3 +428,14 @@ def test_a_quote_left_open_in_the_last_column_drops_no_row(tmp_path, name, encod
     (tmp_path / name).write_bytes(gzip.compress(text) if name.endswith("gz") else text)
     with pytest.raises(InputError, match="quote that is never closed, in data row 2"):
         Explainer(lambda rows: rows["a"], Csv(tmp_path / name, encoding=encoding))
+
+
+def test_a_float32_table_is_kept_as_it_is_and_no_other_loses_digits(place):
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3))).add_prefix("x")
+    model, narrow = xgboost.XGBRegressor(n_estimators=3).fit(wide, wide.prod(axis=1)), wide.astype(np.float32)
+    for X in (narrow, narrow.to_numpy(), narrow.assign(x2=wide["x2"]), wide):
+        np.testing.assert_array_equal(Explainer(model, X, **place).shap_values().data, X)
+    kept, widened = (Explainer(model, X).shap_values() for X in (narrow, narrow.astype(float)))
+    assert (kept.data.dtype, widened.data.dtype) == (np.float32, np.float64)
+    np.testing.assert_array_equal(kept.values, widened.values)
+    np.testing.assert_array_equal(kept.feature_values(slice(None), 1), widened.data[:, 1], strict=True)

@@ -154,6 +154,11 @@ class Table:
     def in_memory(self) -> bool:
         return isinstance(self.parts[0].piece, Columns)
 
+    def is_float32(self, names: Sequence[Hashable]) -> bool:
+        """Whether these columns are known to be so, which only a table in memory can tell without a read."""
+        columns = next(self.parts[0].piece.read(names)) if self.in_memory else [None]
+        return all(getattr(column, "dtype", None) == np.float32 for column in columns)
+
     def copied(self, most_rows: int) -> "Table":
         """The rows in memory, copied into parts small enough to send to workers."""
         (part,) = self.parts

@@ -17,11 +17,18 @@ class WithRows(Result):
     rows: np.ndarray
     """(m,): the numbers of the rows that the result holds, ascending."""
     data: np.ndarray
-    """(m, F): their feature values. A category is its place in `levels`, and a group or a missing value is NaN."""
+    """(m, F): their feature values. A category is its place in `levels`, and a group or a missing value is NaN.
+
+    They are float64, but float32 for the SHAP values of a float32 table in memory.
+    """
     levels: list[tuple[Any, ...] | None]
     """For each feature, its categories' labels if it has any."""
     special_values: list[np.ndarray]
     """For each feature, the values of `data` that are sentinels."""
+
+    def feature_values(self, rows: Any, feature: int) -> np.ndarray:
+        """As float64."""
+        return self.data[rows, feature].astype(np.float64, copy=False)
 
     def labelled_data(self) -> np.ndarray:
         """`data` with categories by label."""

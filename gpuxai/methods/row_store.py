@@ -4,6 +4,7 @@ import threading
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 Waiting = list[tuple[int, dict[str, np.ndarray]]]
 """Batches that a worker has left for the client to store, each with its first row."""
@@ -14,8 +15,9 @@ class RowStore:
     than some models' values do. A step in this process writes to them at once, so the rows are never held twice.
     """
 
-    def __init__(self, rows: int) -> None:
-        self._rows, self._lock = rows, threading.Lock()
+    def __init__(self, rows: int, **dtypes: DTypeLike) -> None:
+        """An array that is not named keeps the type that it comes in."""
+        self._rows, self._dtypes, self._lock = rows, dtypes, threading.Lock()
         self._arrays: dict[str, np.ndarray] | None = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -28,7 +30,8 @@ class RowStore:
         for name, array in arrays.items():
             with self._lock:
                 if name not in self._arrays:
-                    self._arrays[name] = np.empty((self._rows, *array.shape[1:]), array.dtype, "F")
+                    dtype = self._dtypes.get(name, array.dtype)
+                    self._arrays[name] = np.empty((self._rows, *array.shape[1:]), dtype, "F")
             self._arrays[name][start : start + len(array)] = array
         return []
 

@@ -126,12 +126,14 @@ class ShapSummary(ShapRows):
 class Values(Attributing):
     def __init__(self, study: Study, question: Question) -> None:
         super().__init__(study, question)
+        columns = study.layout.names[: len(study.layout.features)]
+        data = np.dtype(np.float32 if study.table.is_float32(columns) else np.float64)
         size = study.table.rows * (
-            4 * self.cells * (1 + self.attribution.estimated) + 8 * (self.features + self.outputs + 1)
+            4 * self.cells * (1 + self.attribution.estimated) + data.itemsize * self.features + 8 * (self.outputs + 1)
         )
         way_out = "Stream them to a Parquet folder with out=, or use shap_summary."
         check_fits(size, f"The SHAP values of {study.table.rows:,} rows", way_out)
-        self._store = RowStore(study.table.rows)
+        self._store = RowStore(study.table.rows, data=data)
 
     def step(self, batch: Batch) -> Waiting:
         return self._store.put(batch.start, self.rows(batch))

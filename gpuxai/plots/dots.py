@@ -91,7 +91,7 @@ def rank_key(result: WithRows, features: np.ndarray, rows: np.ndarray, categorie
     alone = [at for at in features if not is_group(result, at)]
     if len(alone) < len(features):
         entries.append(Entry("group", GROUP))
-    if not all(is_ordinary(result, at, result.data[rows, at]).all() for at in alone):
+    if not all(is_ordinary(result, at, result.feature_values(rows, at)).all() for at in alone):
         entries.append(Entry(_apart_name(result, features), GREY))
     return entries
 

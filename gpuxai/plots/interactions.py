@@ -56,7 +56,7 @@ def grid(result: InteractionRows, output: Hashable | None, max_features: int) ->
     values, cells = result.cells()[..., at], [result.cell_of(names[row], names[column]) for row, column in asked]
     # The matrix is symmetric, so half of it has all the extremes.
     rows = thinned(values, [cell for cell, (row, column) in zip(cells, asked, strict=True) if row <= column])
-    colors = [rank_colors(result, feature, result.data[rows, feature]) for feature in top]
+    colors = [rank_colors(result, feature, result.feature_values(rows, feature)) for feature in top]
     columns: list[list[Swarm]] = [[] for _ in top]
     for cell, (row, column) in zip(cells, asked, strict=True):
         columns[column].append(Swarm(row, values[rows, cell], colors[row]))

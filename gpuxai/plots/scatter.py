@@ -27,11 +27,11 @@ def scatter(
     extremes: Extremes | None = None,
 ) -> Chart:
     rows = thinned(effects[:, None])
-    data, y = result.data[rows, feature], effects[rows]
+    data, y = result.feature_values(rows, feature), effects[rows]
     colors = np.tile(to_rgba(MAIN), (len(rows), 1))
     entries: list[Entry] = []
     if partner is not None:
-        colors, entries = band_colors(result, partner, result.data[rows, partner])
+        colors, entries = band_colors(result, partner, result.feature_values(rows, partner))
     colors[:, 3] = 0.75
     order = unlinked(colors, y, data)
     data, y, colors = data[order], y[order], colors[order]

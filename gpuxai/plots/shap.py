@@ -31,7 +31,7 @@ def beeswarm(result: ShapRows, output: Hashable | None, max_features: int) -> Ch
     swarms: list[Swarm] = []
     labels: list[Label] = []
     for row, feature in enumerate(top):
-        data, own = result.data[rows, feature], values[rows, feature]
+        data, own = result.feature_values(rows, feature), values[rows, feature]
         if extremes := _extremes(result, feature, at):
             data, own = np.append(data, extremes[0]), np.append(own, extremes[1])
         swarms.append(Swarm(row, own, rank_colors(result, feature, data)))
