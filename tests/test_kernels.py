@@ -17,8 +17,8 @@ from gpuxai.kernels.device import padded
 from gpuxai.kernels.exponential import exp
 from gpuxai.kernels.forest import first_rounding_above, first_rounding_to
 from gpuxai.kernels.lanes import Column, vectorized
+from gpuxai.kernels.quadrature import points_for_path
 from gpuxai.kernels.shuffle import Shuffles
-from gpuxai.kernels.softtree_tables import quadrature_points
 from gpuxai.models import ubjson
 
 
@@ -112,7 +112,7 @@ def test_thresholds_reproduce_float32_comparisons():
 
 @pytest.mark.parametrize("features", [1, 6, 7, 64, 65, 200, 1000])
 def test_quadrature_integrates_the_steepest_path(features):
-    t, w = np.polynomial.legendre.leggauss(quadrature_points(np.array([features]))[0])
+    t, w = np.polynomial.legendre.leggauss(points_for_path(np.array([features]))[0])
     assert w / 2 @ ((t + 1) / 2) ** (features - 1) * features == pytest.approx(1, abs=1e-9)
 
 

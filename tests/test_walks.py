@@ -15,6 +15,7 @@ from gpuxai.kernels.forest import LEAF, Forest, Tree, listed_levels
 from gpuxai.kernels.joint import JointSweep
 from gpuxai.kernels.links import IDENTITY, Link
 from gpuxai.kernels.points_tables import PointSweep
+from gpuxai.kernels.quadrature import points_for_trees
 from gpuxai.kernels.softtree_tables import SoftTree
 from gpuxai.kernels.sweep_tables import GridSweep, Rows, Sweep
 from gpuxai.kernels.tour import Tour
@@ -401,3 +402,23 @@ def test_soft_trees_of_long_paths(device, features):
     wanted = np.zeros((features, features), bool)
     wanted[0] = wanted[:, 0] = True
     check_interactions(device, case, case.tour, wanted, values, matrix)
+
+
+@pytest.mark.parametrize(
+    "splits, shape, expected",
+    [(14, "chain", 7), (15, "chain", 7), (30, "chain", 12), (2**15 - 1, "full", 8), (2**17 - 1, "full", 9)],
+)
+def test_a_tree_takes_fewer_points_only_if_few_leaves_lie_deep(splits, shape, expected):
+    """Each level has its own feature, and each leaf the steepest term that its depth allows."""
+    random, depths = np.random.default_rng(0), []
+
+    def choose(depth):
+        depths.append(depth)
+        return depth, 0
+
+    tree = grow(random, splits, shape, choose, 1)
+    (points,) = points_for_trees(Tour(Forest([tree], splits, np.zeros(1))))
+    of_leaves = np.repeat(depths, 2)[tree.left[1:] == LEAF] + 1
+    t, w = np.polynomial.legendre.leggauss(points)
+    missed = w / 2 @ ((t[:, None] + 1) / 2) ** (of_leaves - 1) - 1 / of_leaves
+    assert points == expected and np.abs(missed).sum() <= np.finfo(np.float32).eps

@@ -12,7 +12,7 @@ from gpuxai.kernels.device import Array, Device, Fixed, Scratch, Stages, Tables,
 from gpuxai.kernels.lanes import BIT_ROWS
 from gpuxai.kernels.paths import Paths, largest_units
 from gpuxai.kernels.pattern_counts import Found
-from gpuxai.kernels.softtree_tables import quadrature
+from gpuxai.kernels.quadrature import quadrature
 from gpuxai.kernels.totals import RECORD
 
 TABLE_CELLS, MERGED_CELLS = 1 << 27, 1 << 25

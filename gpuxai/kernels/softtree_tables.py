@@ -21,6 +21,7 @@ from gpuxai.kernels.factors import ECHO_SLOT, FACTORS, GAP, POINT, POINTS_AT, PU
 from gpuxai.kernels.forest import LEAF
 from gpuxai.kernels.forks import PLAIN_FORK, SPUR
 from gpuxai.kernels.pair_links import Links, linked_pairs, links_of
+from gpuxai.kernels.quadrature import points_for_trees, quadrature
 from gpuxai.kernels.softtree import FEWEST_POINTS, soft_tree
 from gpuxai.kernels.steps import DOWN, ECHO, FORK, HERE, LEFT, OP, PARTNER, STEP, TWIG, UP
 from gpuxai.kernels.tour import Tour
@@ -78,7 +79,7 @@ class _Layout:
 
     def __init__(self, tour: Tour, links: Links, pairs: np.ndarray) -> None:
         forest, steps, interacting = tour.forest, tour.steps.copy(), len(pairs) > 0
-        points = quadrature_points(tour.path_players).clip(FEWEST_POINTS)
+        points = points_for_trees(tour).clip(FEWEST_POINTS)
         at_points, steps[:, POINTS_AT], shared = _point_factors(tour, points, interacting)
         echoes = tour.steps[:, ECHO]
         steps[:, ECHO_SLOT] = np.where(echoes < 0, -1, 2 * tour.steps[echoes >> 1, HERE] + (echoes & 1))
@@ -109,16 +110,6 @@ class _Layout:
     def launch(self, device: Device, factors: Array, codes: Array, result: Array) -> None:
         arguments = factors, *self._tables.on(device), *self._sizes, codes, result, *self._scratch
         device.launch(soft_tree, *arguments, width=self._rows_at_once)
-
-
-def quadrature(count: int) -> np.ndarray:
-    """Gauss-Legendre points on [0, 1], and their weights."""
-    return (np.array(np.polynomial.legendre.leggauss(count)) + [[1], [0]]) / 2
-
-
-def quadrature_points(path_features: np.ndarray) -> np.ndarray:
-    """⌈d/2⌉ points are exact for d features on a path. Past 64 features, 4√d leave less than float32's error."""
-    return np.ceil(np.minimum(path_features / 2, 4 * np.sqrt(path_features))).clip(1).astype(np.int64)
 
 
 def _ops(tour: Tour, link_starts: np.ndarray | None) -> np.ndarray:
