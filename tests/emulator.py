@@ -55,6 +55,7 @@ static double __shfl_down_sync(unsigned, double value, int by) {
   double* board = meet(value);
   return from < 32 ? board[from] : value;
 }
+static void __syncwarp() { meet(0); }
 static int __popc(unsigned word) { return __builtin_popcount(word); }
 static int atomicAdd(int* total, int amount) { return (*total += amount) - amount; }
 static void atomicAdd(double* total, double amount) { *total += amount; }
@@ -143,7 +144,10 @@ class RawKernel:
             for argument, parameter in zip(arguments, parameters, strict=True):
                 on_device = isinstance(argument, DeviceArray)
                 assert on_device or isinstance(argument, np.generic), "a host array was passed to a kernel"
-                assert parameter.rsplit(maxsplit=1)[0].strip() == C_NAMES[argument.dtype.name] + "*" * on_device
+                assert (
+                    parameter.replace("__restrict__", "").rsplit(maxsplit=1)[0].strip()
+                    == C_NAMES[argument.dtype.name] + "*" * on_device
+                )
                 scalar = np.ctypeslib.as_ctypes_type(argument.dtype)
                 values.append(ctypes.c_void_p(argument.host.ctypes.data) if on_device else scalar(argument))
             fault = library.launch(grid[0], block[0], shared_mem, *values)
@@ -208,14 +212,33 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
     def __float__(self):
         return float(self.host)
 
-    def get(self):
+    def get(self, stream=None, out=None):
         EMULATED_CUPY.bytes_to_host += self.host.nbytes
-        return self.host.copy()
+        if out is None:
+            return self.host.copy()
+        assert (out.shape, out.dtype) == (self.host.shape, self.host.dtype) and out.flags.c_contiguous
+        out[...] = self.host
+        return out
+
+
+class Stream:
+    """All work here is done at once, so there is nothing to wait for."""
+
+    def __init__(self, non_blocking=False):
+        pass
+
+    def record(self):
+        return SimpleNamespace(synchronize=lambda: None)
 
 
 class EmulatedCupy:
     RawKernel = RawKernel
-    cuda = SimpleNamespace(Device=lambda: SimpleNamespace(attributes={"MultiProcessorCount": 1}, mem_info=(1 << 28,)))
+    cuda = SimpleNamespace(
+        Device=lambda: SimpleNamespace(attributes={"MultiProcessorCount": 1}, mem_info=(1 << 28,)),
+        Stream=Stream,
+        get_current_stream=Stream,
+        alloc_pinned_memory=bytearray,
+    )
     bytes_to_host = 0
 
     def asarray(self, values, dtype=None):

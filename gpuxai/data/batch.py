@@ -122,7 +122,7 @@ class Layout:
                 self._decode(chunk, at, feature, partial(store, array[cell, :rows]))
             return array
 
-        present = device.columns(np.ones((1, rows)))
+        present = device.columns(device.xp.ones((1, rows)))
         weights = decoded(self.weights) if self.weights else present
         values, target = decoded(list(enumerate(self.features))), decoded(self.targets)
         return Batch(

@@ -13,7 +13,7 @@ import numpy as np
 from cupyx.jit import _compile, _cuda_types, _interface, _internal_types
 
 from gpuxai.kernels import lanes, totals
-from gpuxai.kernels.device import Fixed, Scratch, Stages
+from gpuxai.kernels.device import Fixed, Notes, Scratch, Stages
 from gpuxai.kernels.exponential import exp
 from gpuxai.kernels.fetching import fetch, fetch_later_rows
 from gpuxai.kernels.lanes import WIDTH
@@ -24,6 +24,15 @@ template <class T> struct Column {
   T* first;
   long long pitch;
   __device__ T& operator[](int cell) const { return first[cell * pitch]; }
+};
+template <class T> struct Notes {
+  struct Note {
+    T& cell;
+    __device__ operator T() const { return cell; }
+    __device__ void operator=(T value) { __syncwarp(); cell = value; }
+  };
+  T* first;
+  __device__ Note operator[](int cell) const { return {first[cell]}; }
 };
 __device__ void add_total(double* totals, int index, double amount) {
   for (int half = 16; half > 0; half /= 2) amount += __shfl_down_sync(0xffffffffu, amount, half);
@@ -40,11 +49,13 @@ __device__ void add_records(float* table, int start, int* cells, int first, Colu
 }
 extern __shared__ double shared[];
 """
+# The loop's bounds are the same for a whole block, which tells the compiler that a warp's threads stay together.
 SHELL = """
-extern "C" __global__ void shell(long long rows, {parameters}) {{
-  const long long thread = (long long)blockIdx.x * blockDim.x + threadIdx.x;
-  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-  for (long long row = thread; row < rows; row += (long long)gridDim.x * blockDim.x)
+extern "C" __global__ void shell(long long rows, int warp_doubles, {parameters}) {{
+  const int lane = threadIdx.x % 32;
+  const long long warp = ((long long)blockIdx.x * blockDim.x + threadIdx.x) / 32;
+  double* const own = shared + threadIdx.x / 32 * warp_doubles;
+  for (long long first = (long long)blockIdx.x * blockDim.x; first < rows; first += (long long)gridDim.x * blockDim.x)
     for (int stage = 0; stage < {stages}; stage++) {body}({views});
 }}
 """
@@ -52,7 +63,7 @@ extern "C" __global__ void shell(long long rows, {parameters}) {{
 
 class Parameter(NamedTuple):
     kind: str
-    """"scalar", "stages", "table", "column" or "scratch"."""
+    """"scalar", "stages", "table", "column", "scratch" or "notes"."""
     dtype: str
     fixed: int | None = None
 
@@ -136,16 +147,16 @@ def _binding(name: str, parameter: Parameter) -> tuple[Any, str, str]:
         return scalar, f"{scalar} {name}", name if parameter.fixed is None else str(parameter.fixed)
     if parameter.kind == "stages":
         return scalar, f"{scalar} {name}", "stage"
+    pointer = f"{scalar}* __restrict__ {name}"
     if parameter.kind == "table":
-        return _Pointer("{}*", parameter.dtype), f"{scalar}* {name}", name
-    column = _Pointer("Column<{}>", parameter.dtype)
+        return _Pointer("{}*", parameter.dtype), pointer, name
+    kind = _Pointer("Notes<{}>" if parameter.kind == "notes" else "Column<{}>", parameter.dtype)
     if parameter.kind == "column":
-        return column, f"{scalar}* {name}", f"{column}{{{name} + row, rows}}"
-    # Scratch lies in shared memory, `name_at` doubles in, or in global memory where that is negative.
-    in_shared = f"({scalar}*)(shared + {name}_at) + warp * {name}_cells * {WIDTH}"
-    in_global = f"{name} + thread / {WIDTH} * {name}_cells * {WIDTH}"
-    view = f"{column}{{({name}_at < 0 ? {in_global} : {in_shared}) + lane, {WIDTH}}}"
-    return column, f"{scalar}* {name}, long long {name}_cells, long long {name}_at", view
+        return kind, pointer, f"{kind}{{{name} + first + threadIdx.x, rows}}"
+    # A warp's scratch lies `name_at` doubles into its shared memory, or in global memory where that is negative.
+    start = f"({name}_at < 0 ? {name} + warp * {name}_size : ({scalar}*)(own + {name}_at))"
+    view = start if parameter.kind == "notes" else f"{start} + lane, {WIDTH}"
+    return kind, f"{pointer}, int {name}_size, int {name}_at", f"{kind}{{{view}}}"
 
 
 @cache
@@ -161,7 +172,7 @@ def cuda_source(kernel: Callable[..., None], parameters: tuple[Parameter, ...]) 
 
 def describe(argument: Any) -> Parameter:
     if isinstance(argument, Scratch):
-        return Parameter("scratch", np.dtype(argument.dtype).name)
+        return Parameter("notes" if isinstance(argument, Notes) else "scratch", np.dtype(argument.dtype).name)
     if isinstance(argument, Stages):
         return Parameter("stages", "int32")
     if getattr(argument, "ndim", 0) == 0:

@@ -1,7 +1,7 @@
 """What a kernel runs on. Everything above this layer sees only `Device`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -97,6 +97,11 @@ class Device(ABC):
 
     @abstractmethod
     def to_host(self, array: Array) -> np.ndarray: ...
+
+    def copy_to_host(self, arrays: Sequence[Array], places: Sequence[np.ndarray]) -> None:
+        """Each place is a run of the last axis of a C-contiguous array, perhaps of another type."""
+        for array, place in zip(arrays, places, strict=True):
+            place[...] = array
 
     def adopt(self, array: Array) -> Array:
         """An array from either side, on this device."""

@@ -31,25 +31,24 @@ class Attributing(Method):
         data[np.flatnonzero([len(members) > 1 for members in self.players.members])] = np.nan
         return data
 
-    def base_values(self, batch: Batch, picked: np.ndarray | None = None) -> np.ndarray:
-        """Shaped (rows, outputs)."""
-        offsets = by_row(batch, self.model.offsets(batch), picked)
-        return self.attribution.base_values + (offsets if offsets.shape[1] else np.zeros((len(offsets), 1)))
+    def base_values(self, batch: Batch) -> Array:
+        """Shaped (outputs, rows)."""
+        offsets, shared = self.model.offsets(batch), batch.device.adopt(self.attribution.base_values[:, None])
+        return batch.device.xp.broadcast_to(
+            shared + offsets if len(offsets) else shared, (len(shared), offsets.shape[1])
+        )
 
-    def rows(self, batch: Batch, picked: np.ndarray | None = None) -> dict[str, np.ndarray]:
-        """What a result holds for each row, or for those picked."""
-        arrays = {
-            "values": by_row(batch, self.values(batch), picked),
-            "base_values": self.base_values(batch, picked),
-            "data": by_row(batch, self.data(batch), picked),
-        }
+    def rows(self, batch: Batch) -> dict[str, Array]:
+        """What a result holds for each row."""
+        arrays = {"values": self.values(batch), "base_values": self.base_values(batch), "data": self.data(batch)}
         if self.attribution.estimated:
-            arrays["standard_errors"] = by_row(batch, self.attribution.standard_errors(batch), picked)
+            arrays["standard_errors"] = self.attribution.standard_errors(batch)
         return arrays
 
     def sampled(self, batch: Batch, positions: np.ndarray) -> dict[str, list[np.ndarray]]:
         """A state with the rows at these positions."""
-        return {name: [array] for name, array in self.rows(batch, batch.among(positions)).items()}
+        picked = batch.among(positions)
+        return {name: [by_row(batch, array, picked)] for name, array in self.rows(batch).items()}
 
     def row_results(self, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
         facts = {"standard_errors": None, "background_rows": self.attribution.background_rows}
@@ -64,10 +63,9 @@ class Attributing(Method):
         return batch.to_host(self.values(batch))
 
 
-def by_row(batch: Batch, array: Array, picked: np.ndarray | None = None) -> np.ndarray:
+def by_row(batch: Batch, array: Array, picked: np.ndarray) -> np.ndarray:
     """On the host, with the axes reversed so that the rows come first. In memory they stay last."""
-    rows = array[..., : batch.rows] if picked is None else array[..., batch.device.adopt(picked)]
-    return batch.device.to_host(rows).T
+    return batch.device.to_host(array[..., batch.device.adopt(picked)]).T
 
 
 def magnitudes(batch: Batch, values: Array) -> np.ndarray:

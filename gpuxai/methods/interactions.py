@@ -16,6 +16,7 @@ from gpuxai.execution.memory import check_fits
 from gpuxai.execution.reduction import total_weight
 from gpuxai.execution.threads import Threads
 from gpuxai.kernels.cpu import CPU
+from gpuxai.kernels.device import Array
 from gpuxai.methods.attributing import Attributing, magnitudes
 from gpuxai.methods.picking import strongest
 from gpuxai.methods.points import WithRows, plotted_count, row_fields
@@ -200,7 +201,7 @@ class Interacting(Attributing):
         return _with_zeros(batch.to_host(self.values(batch))).take(self.places[*self._distinct.T], axis=1)
 
 
-def _with_zeros(values: np.ndarray) -> np.ndarray:
+def _with_zeros(values: Array) -> Array:
     """With one more cell, along the last axis but one."""
     return np.concatenate([values, np.zeros_like(values[..., :1, :])], axis=-2)
 
@@ -216,10 +217,10 @@ class Values(Interacting):
 
     def step(self, batch: Batch) -> Waiting:
         arrays = self.rows(batch)
-        arrays["values"] = _with_zeros(arrays["values"].T).take(self.places[*self.asked.T], axis=1).T
+        arrays["values"] = _with_zeros(arrays["values"]).take(batch.device.adopt(self.places[*self.asked.T]), axis=1)
         if batch.weighted:
-            arrays["weights"] = batch.to_host(batch.weights)[0]
-        return self._store.put(batch.start, arrays)
+            arrays["weights"] = batch.weights[0]
+        return self._store.put(batch, arrays)
 
     def finish(self, state: Waiting, about: About, study: Study) -> InteractionValues:
         arrays = self._store.finish(state)

@@ -136,7 +136,7 @@ class Values(Attributing):
         self._store = RowStore(study.table.rows, data=data)
 
     def step(self, batch: Batch) -> Waiting:
-        return self._store.put(batch.start, self.rows(batch))
+        return self._store.put(batch, self.rows(batch))
 
     def finish(self, state: Waiting, about: About, study: Study) -> ShapValues:
         return ShapValues(

@@ -86,7 +86,7 @@ class Writer(Method):
 
     def _agrees(self, few: Batch, saved: np.ndarray) -> bool:
         """A model that is only called can change between the rows, where its predictions of them do not show it."""
-        difference = np.abs(by_row(few, self._summary.values(few)) - saved)
+        difference = np.abs(few.to_host(self._summary.values(few)).T - saved)
         return bool(difference.max() <= PROBE_TOLERANCE * np.abs(saved).max())
 
     def _named(self, name: str, arrays: np.ndarray) -> dict[str, np.ndarray]:
@@ -96,7 +96,7 @@ class Writer(Method):
 
     def _parquet(self, batch: Batch, passed_on: pa.Table) -> memoryview:
         values = self._summary.written(batch)
-        columns: dict[str, Any] = self._named("base_value", self._summary.base_values(batch).T)
+        columns: dict[str, Any] = self._named("base_value", batch.to_host(self._summary.base_values(batch)))
         for at, name in enumerate(self._cells):
             columns |= self._named(f"shap_{name}", values[:, at])
         if self._reasons:
