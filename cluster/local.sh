@@ -8,9 +8,10 @@ set -euo pipefail
 port=${PORT:-8786}
 protocol=tcp
 loopback=(--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0)
+cores=$(env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc) # nproc obeys these two
 
 case ${1:-cpu} in
-  cpu) worker=(dask worker --nworkers "${WORKERS:-$(nproc)}" --nthreads 1) ;;
+  cpu) worker=(dask worker --nworkers "${WORKERS:-$cores}" --nthreads 1) ;;
   cuda) worker=(dask cuda worker) ;;
   *) echo "usage: local.sh [cpu|cuda]" >&2 && exit 2 ;;
 esac

@@ -1,5 +1,6 @@
 """The recipes' own commands, as local processes. Host names become loopback, and volumes and buckets folders."""
 
+import os
 import re
 import shlex
 import subprocess
@@ -66,6 +67,14 @@ def test_the_local_script(job, monkeypatch):
         recipe.wait(PATIENCE)
         assert len(members) == 2 and not any(member.is_running() for member in members)
     job.assert_shap_values_written()
+
+
+def test_the_local_script_gives_each_core_a_worker_whatever_openmp_is_told(tmp_path):
+    (tmp_path / "dask").write_text('#!/bin/sh\necho "$@"\n')
+    (tmp_path / "dask").chmod(0o755)
+    variables = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "OMP_NUM_THREADS": "1", "OMP_THREAD_LIMIT": "1"}
+    done = subprocess.run([RECIPES / "local.sh"], env=variables, capture_output=True, text=True, check=False)
+    assert f"--nworkers {len(os.sched_getaffinity(0))} " in done.stdout
 
 
 def test_compose(job, tls):
