@@ -72,8 +72,8 @@ def test_the_local_script(job, monkeypatch):
 def test_the_local_script_gives_each_core_a_worker_whatever_openmp_is_told(tmp_path):
     (tmp_path / "dask").write_text('#!/bin/sh\necho "$@"\n')
     (tmp_path / "dask").chmod(0o755)
-    variables = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "OMP_NUM_THREADS": "1", "OMP_THREAD_LIMIT": "1"}
-    done = subprocess.run([RECIPES / "local.sh"], env=variables, capture_output=True, text=True, check=False)
+    path = f"{tmp_path}:{os.environ['PATH']}"
+    done = run([RECIPES / "local.sh"], PATH=path, WORKERS="", OMP_NUM_THREADS="1", OMP_THREAD_LIMIT="1")
     assert f"--nworkers {len(os.sched_getaffinity(0))} " in done.stdout
 
 

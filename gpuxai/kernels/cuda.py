@@ -60,7 +60,8 @@ class Cuda(Device):
         """On all cores, since the host is far slower to fill fresh memory than the GPU is to send. Kernels run on."""
         pieces = []
         for array, place in zip(arrays, places, strict=True):
-            lines, targets = (own.reshape(-1, own.shape[-1]) for own in (array.astype(place.dtype, "C"), place))
+            contiguous = array.astype(place.dtype, "C", copy=False)
+            lines, targets = (own.reshape(-1, own.shape[-1]) for own in (contiguous, place))
             count = max(PIECE_BYTES // targets[0].nbytes, 1)
             pieces += [(lines[at : at + count], targets[at : at + count]) for at in range(0, len(lines), count)]
         ready = self.xp.cuda.get_current_stream().record()
